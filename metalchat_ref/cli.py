@@ -1,0 +1,99 @@
+"""The `metalchat-ref` command, and the options that its sub-commands share.
+
+Each package registers its own sub-commands in setup.cfg. A `command.py` imports the heavy modules inside its
+function, so that `--help` is quick. Read `generation/command.py` for the smallest one.
+"""
+
+import re
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metalchat_ref.errors import InputError
+
+if TYPE_CHECKING:
+    from metalchat_ref.generation.model import Model
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a model or a file cannot drive the terminal. Tabs and newlines stay."""
+    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class Commands(click.Group):
+    """Finds sub-commands among the entry points, and turns refused input into one message and exit code 2."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(entry_points(group="metalchat_ref.commands").names)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return next((entry.load() for entry in entry_points(group="metalchat_ref.commands", name=name)), None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="metalchat_ref")
+def main() -> None:
+    """Run, evaluate and take apart language models on a CPU."""
+
+
+def options(*decorators: Callable) -> Callable:
+    """Several click options as one decorator."""
+
+    def decorate(command: Callable) -> Callable:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+model_option = click.option("--model", default=DEFAULT_MODEL, show_default=True, help="A Hub name or a folder.")
+
+loading_options = options(
+    click.option(
+        "--precision",
+        type=click.Choice(["auto", "f32", "q8", "q4"]),
+        default="auto",
+        help="auto keeps the checkpoint's weights; f32 is exact; q8 and q4 quantise them.",
+    ),
+    click.option("--threads", type=click.IntRange(1), help="Default: the CPUs that this process may use."),
+    click.option("--kernels", type=click.Choice(["numba", "numpy"]), default="numba", help="Tuned, or definitions."),
+    click.option("--kernel", multiple=True, metavar="OP=FILE.py:NAME", help="Replace one op with your own."),
+    click.option("--context", type=click.IntRange(1), help="Most tokens in a sequence. Default: the model's."),
+    click.option("--draft", metavar="lookup|MODEL", help="Guess tokens ahead: the same text, sooner."),
+)
+
+sampling_options = options(
+    click.option("--temperature", type=click.FloatRange(0), help="Default: 0, the most probable token."),
+    click.option("--top-p", type=click.FloatRange(0, 1), default=1.0, help="Keep the best tokens up to this mass."),
+    click.option("--seed", type=int, default=0, show_default=True, help="The same seed gives the same text."),
+    click.option("--max-tokens", type=click.IntRange(1), default=512, show_default=True, help="The longest reply."),
+)
+
+
+def take_sampling(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Remove the `sampling_options` from a command's arguments; return those that are set, for `generate`."""
+    taken = {name: arguments.pop(name) for name in ("temperature", "top_p", "seed", "max_tokens")}
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def load_model(model: str, kernels: str, kernel: tuple[str, ...], **arguments: Any) -> "Model":
+    """The model that `model_option` and the `loading_options` describe."""
+    from metalchat_ref.kernels.custom import choose
+    from metalchat_ref.loading import load
+
+    return load(model, kernels=choose(kernels, kernel), **arguments)

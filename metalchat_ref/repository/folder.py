@@ -1,0 +1,109 @@
+"""A model is a folder of files: options, a tokenizer and weights. Nothing here writes.
+
+Every file is reached through `find`, the one method that `hub.py` replaces. `loading.py` puts the parts together.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any
+
+from metalchat_ref.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from metalchat_ref.model.config import Config
+    from metalchat_ref.model.transformer import Transformer
+    from metalchat_ref.tokenizer import Tokenizer
+
+Document = Callable[[Path], Mapping[str, "np.ndarray"]]
+
+
+def stays_inside(name: object) -> bool:
+    """Whether `name` is a relative path that cannot leave its folder, by Windows' rules, which include POSIX's."""
+    if not isinstance(name, str) or not name.isprintable():
+        return False
+    path = PureWindowsPath(name)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts
+
+
+class FilesystemRepository:
+    """A model in a folder. `document` opens the file called `weights`, or each of its shards; None is safetensors."""
+
+    revision: str | None = None
+
+    def __init__(self, path: str | Path, document: Document | None = None, weights: str = "model.safetensors") -> None:
+        self.path, self.document, self.weights = Path(path).expanduser(), document, weights
+        self.name = str(path)
+
+    def find(self, file: str) -> Path | None:
+        """Where `file` is on this disk, or None if the model has no such file."""
+        if not self.path.is_dir():
+            raise InputError(f"{self.name} is not a folder; a model is a folder that holds config.json, or a Hub name")
+        return self.path / file if (self.path / file).is_file() else None
+
+    def require(self, file: str) -> Path:
+        if path := self.find(file):
+            return path
+        raise InputError(f"{self.name} has no {file}")
+
+    def read_text(self, file: str) -> str:
+        path = self.require(file)
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} is not UTF-8 text: {error}") from None
+
+    def read_json(self, file: str, optional: bool = False) -> dict[str, Any]:
+        """The object in a JSON file; an empty one if an `optional` file is absent."""
+        if optional and not self.find(file):
+            return {}
+        try:
+            found = json.loads(self.read_text(file))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"{self.find(file)} is not valid JSON: {error}") from None
+        if not isinstance(found, dict):
+            raise InputError(f"{self.find(file)} must hold a JSON object")
+        return found
+
+    def weight_files(self) -> list[Path]:
+        """The one file of weights, or else the shards that its index names."""
+        if single := self.find(self.weights):
+            return [single]
+        index = f"{self.weights}.index.json"
+        if not self.find(index):
+            raise InputError(
+                f"{self.name} has neither {self.weights} nor {index}. "
+                "Pickles (.bin, .pt, .pth) are never opened, since they can run code: convert them to safetensors"
+            )
+        shards = self.read_json(index).get("weight_map")
+        if not isinstance(shards, dict) or not shards:
+            raise InputError(f"{self.find(index)} has no weight_map")
+        for shard in shards.values():
+            if not stays_inside(shard):
+                raise InputError(f"{self.find(index)}: the shard {shard!r} is not a file inside the model's folder")
+        return [self.require(shard) for shard in sorted(set(shards.values()))]
+
+    # Each method imports what it returns, so that one who wants only a tokenizer does not wait for numba.
+
+    def retrieve_options(self) -> "Config":
+        from metalchat_ref.model.config import Config
+
+        return Config.from_json(self.read_json("config.json"))
+
+    def retrieve_tokenizer(self) -> "Tokenizer":
+        from metalchat_ref.tokenizer import Tokenizer
+
+        return Tokenizer.from_file(self.require("tokenizer.json"))
+
+    def retrieve_tensors(self) -> Mapping[str, "np.ndarray"]:
+        from metalchat_ref.repository.tensors import Safetensors, Shards
+
+        return Shards(self.weight_files(), self.document or Safetensors)
+
+    def retrieve_transformer(self, options: "Config | None" = None, **settings: Any) -> "Transformer":
+        """`options` replaces the model's own; `settings` are `Transformer`'s: precision, kernels, threads..."""
+        from metalchat_ref.model.transformer import Transformer
+
+        return Transformer(options or self.retrieve_options(), self.retrieve_tensors(), **settings)

@@ -1,0 +1,114 @@
+"""A model on the Hugging Face Hub: a folder whose files arrive when they are first asked for.
+
+The cache is huggingface_hub's, shared with other programs. It is looked into here, because importing that library's
+downloader takes longer than reading a small model's weights:
+
+    models--OWNER--NAME/refs/main              the commit that a branch was at
+                        snapshots/COMMIT/FILE  complete files only
+                        .no_exist/COMMIT/FILE  files that the model is known not to have
+                        trees/COMMIT.json      all its files, if some program has listed them
+"""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+from huggingface_hub import constants
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.repository.folder import FilesystemRepository, stays_inside
+
+
+class FileSystem(Protocol):
+    """A read-only transport, authentication included. Paths are as on the Hub: `OWNER/NAME/resolve/REVISION/FILE`."""
+
+    def exists(self, path: str) -> bool:
+        """False only if the file is not there; any other failure is an exception."""
+
+    def copy(self, path: str, destination: Path) -> None:
+        """Write the whole file to `destination`, or raise."""
+
+
+class HuggingFaceRepository(FilesystemRepository):
+    """A model by its Hub name, fetched by huggingface_hub or through `filesystem`, into the folder `cache`."""
+
+    revision: str
+
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        filesystem: FileSystem | None = None,
+        cache: str | Path | None = None,
+        **format: Any,
+    ) -> None:
+        revision = revision or "main"
+        if not (stays_inside(name) and stays_inside(revision)):
+            raise InputError(f"{name!r} at {revision!r} is not a Hub name and a revision")
+        if filesystem is not None and cache is None:
+            self.scratch = TemporaryDirectory()  # its files may not be the Hub's, so they stay out of the shared cache
+            cache = self.scratch.name
+        self.cache = Path(cache or constants.HF_HUB_CACHE).expanduser()
+        super().__init__(self.cache / f"models--{name.replace('/', '--')}", **format)
+        self.name, self.filesystem = name, filesystem
+        self.revision = self.commit(revision)
+
+    def commit(self, revision: str) -> str:
+        """The commit that a branch or tag was at when it was cached. All files come from that one."""
+        ref = self.path / "refs" / revision
+        return ref.read_text().strip() if ref.is_file() else revision
+
+    def find(self, file: str) -> Path | None:
+        cached = self.path / "snapshots" / self.revision / file
+        if cached.is_file():
+            return cached
+        if self.known_absent(file):
+            return None
+        if self.filesystem is None:
+            found = self.download(file)
+        else:
+            found = copy(self.filesystem, f"{self.name}/resolve/{self.revision}/{file}", cached)
+        self.revision = self.commit(self.revision)
+        if found is None and cached.parent.is_dir():  # not for a name that has given us nothing: it may be a typo
+            absent = self.path / ".no_exist" / self.revision / file
+            absent.parent.mkdir(parents=True, exist_ok=True)
+            absent.touch()
+        return found
+
+    def known_absent(self, file: str) -> bool:
+        listing = self.path / "trees" / f"{self.revision}.json"
+        if listing.exists():
+            return file not in json.loads(listing.read_bytes())["files"]
+        return (self.path / ".no_exist" / self.revision / file).exists()
+
+    def download(self, file: str) -> Path | None:
+        """huggingface_hub brings the token, the progress bar and the rename that makes a file appear whole."""
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.name, file, revision=self.revision, cache_dir=self.cache))
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except errors.GatedRepoError:
+            cause = f"is gated: accept its terms at https://huggingface.co/{self.name}, then set HF_TOKEN"
+        except (errors.RepositoryNotFoundError, errors.HFValidationError):
+            cause = "is neither a folder nor a model on the Hub: check the spelling, or set HF_TOKEN if it is private"
+        except errors.RevisionNotFoundError:
+            cause = f"has no revision {self.revision}"
+        except errors.LocalEntryNotFoundError as error:
+            why = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"the Hub did not answer ({error.__cause__})"
+            cause = f"is not a folder, its {file} is not in the cache, and {why}"
+        except (OSError, errors.HTTPError) as error:
+            cause = f"could not be downloaded: {file}: {error}"
+        raise InputError(f"{self.name} {cause}")
+
+
+def copy(filesystem: FileSystem, source: str, destination: Path) -> Path | None:
+    """Fetch a file under a scratch name and rename it, so that an interrupted copy is never taken for the file."""
+    if not filesystem.exists(source):
+        return None
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=destination.parent, suffix=".incomplete") as scratch:
+        filesystem.copy(source, Path(scratch, "file"))
+        return Path(scratch, "file").replace(destination)

@@ -1,0 +1,179 @@
+"""The whole pipeline:  text -> added tokens and spans -> normalised -> words -> merged symbols -> ids.
+
+It gives no offsets, and neither pads nor truncates. Read `streaming.py` next, then `generation/chat.py`.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, reduce
+from operator import iadd
+from os import PathLike
+from pathlib import Path
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.tokenizer import formats, splitting
+from metalchat_ref.tokenizer.formats import LLAMA3_PATTERN, LLAMA3_SPECIAL, Spec, reading, steps
+from metalchat_ref.tokenizer.splitting import GPT2_PATTERN, Finder
+from metalchat_ref.tokenizer.streaming import StreamDecoder
+from metalchat_ref.tokenizer.training import learn_merges
+from metalchat_ref.tokenizer.vocabulary import ALPHABET, WordCache, spell
+
+Finders = tuple[Finder, Finder]  # of the added tokens in the text as given, and in the normalised text
+
+
+def check_text(text: str) -> str:
+    try:
+        str.encode(text)
+    except UnicodeEncodeError as error:
+        found = f"character {error.start + 1} of the text is {ascii(text[error.start])}"
+        raise InputError(f"{found}, a lone surrogate, which is not Unicode text: was it read as UTF-8?") from None
+    return text
+
+
+class Tokenizer:
+    """Made by `from_file`, `from_tiktoken` or `train`, or from the parsed contents of a tokenizer.json."""
+
+    def __init__(self, spec: Spec) -> None:
+        with reading("pre_tokenizer"):
+            stages = steps(spec.get("pre_tokenizer"))
+            self.splitters = [splitter for step in stages for splitter in splitting.splitters(step)]
+            if any(step["type"] == "ByteLevel" for step in stages[:-1]):
+                raise InputError("ByteLevel is supported only as the last step")
+        with reading("model"):
+            byte_level = any(step["type"] == "ByteLevel" for step in stages)
+            self.vocabulary = formats.read_vocabulary(spec["model"], byte_level)
+            if not byte_level and not self.vocabulary.ignore_merges:
+                self.splitters.append(splitting.split_where_no_merge_crosses(self.vocabulary.ranks))
+        with reading("normalizer"):
+            self.normalizers = [splitting.normalizer(step) for step in steps(spec.get("normalizer"))]
+        with reading("added_tokens"):
+            self.added = formats.read_added(spec.get("added_tokens", []))
+            self.spellings = {id: token for token, id in self.vocabulary.ids.items()}
+            self.spellings |= {token.id: spelling for spelling, token in self.added.items()}
+        with reading("decoder"):
+            self.space, self.strip_space = formats.read_decoder(spec.get("decoder"))
+        with reading("post_processor"):
+            self.before, self.after = formats.read_post_processor(spec.get("post_processor"))
+            self.decode(self.before + self.after)  # refuses what is not an id
+        self.spec = spec | {"model": spec["model"] | {"merges": None}}  # the ranks hold them; no need to keep both
+        self.size = max(self.spellings) + 1
+        self.special = {spelling for spelling, token in self.added.items() if token.special}
+        self.cache = WordCache(self.vocabulary)
+
+    @classmethod
+    def from_file(cls, path: str | PathLike) -> "Tokenizer":
+        """Read a tokenizer.json."""
+        with reading(path):
+            return cls(formats.read_json(Path(path)))
+
+    @classmethod
+    def from_tiktoken(
+        cls, path: str | PathLike, pattern: str = LLAMA3_PATTERN, special_tokens: Iterable[str] = LLAMA3_SPECIAL
+    ) -> "Tokenizer":
+        """Read a tiktoken file. `special_tokens` maps spellings to ids, or lists those that follow the last id."""
+        with reading(path):
+            return cls(formats.read_tiktoken(Path(path), pattern, special_tokens))
+
+    @classmethod
+    def train(
+        cls, text: str, vocab_size: int = 512, pattern: str = GPT2_PATTERN, special_tokens: Sequence[str] = ()
+    ) -> "Tokenizer":
+        """Learn a byte-level vocabulary of `vocab_size` tokens in all, or fewer if the text runs out of pairs."""
+        size = vocab_size - len(special_tokens)
+        if size < 256:
+            raise InputError(f"vocab_size is {vocab_size}, too small for the 256 bytes and the special tokens")
+        with reading("pattern"):
+            split = splitting.split_at(pattern, "Isolated")
+        words = Counter(split([check_text(text)], True))
+        ids, merges = {letter: byte for byte, letter in enumerate(ALPHABET)}, []
+        for left, right in learn_merges({spell(word.encode()): count for word, count in words.items()}):
+            if len(ids) >= size:
+                break
+            merges.append((left, right))
+            ids.setdefault(left + right, len(ids))
+        return cls(formats.byte_level_spec(ids, merges, pattern, special_tokens, ignore_merges=False))
+
+    def save(self, path: str | PathLike) -> None:
+        """Write a tokenizer.json, which the `tokenizers` library reads too."""
+        ranks = self.vocabulary.ranks
+        spec = self.spec | {"model": self.spec["model"] | {"merges": sorted(ranks, key=ranks.__getitem__)}}
+        Path(path).write_bytes(json.dumps(spec, ensure_ascii=False).encode())
+
+    def __len__(self) -> int:
+        return self.size
+
+    def normalize(self, text: str) -> str:
+        for normalizer in self.normalizers:
+            text = normalizer(text)
+        return text
+
+    def finders(self, without: Collection[str]) -> Finders:
+        """What finds the added tokens, except those that are to stay text."""
+        added = [(spelling, token) for spelling, token in self.added.items() if spelling not in without]
+        return (
+            Finder({spelling: token for spelling, token in added if not token.normalized}),
+            Finder({self.normalize(spelling): token for spelling, token in added if token.normalized}),
+        )
+
+    @cached_property
+    def all_added(self) -> Finders:
+        return self.finders(without=())
+
+    @cached_property
+    def plain_added(self) -> Finders:
+        return self.finders(without=self.special)
+
+    def split(self, text: str, finders: Finders, first: bool = True) -> Iterator[int | list[str]]:
+        """The ids of added tokens, and the words between them. `first`: nothing precedes this text."""
+        for span in finders[0].split(check_text(text)):
+            for part in [span] if isinstance(span, int) else finders[1].split(self.normalize(span)):
+                if isinstance(part, int):
+                    yield part
+                else:
+                    words = [part]
+                    for splitter in self.splitters:
+                        words = splitter(words, first)
+                    yield words
+                first = False
+
+    def encode_span(self, text: str, finders: Finders, first: bool = True) -> list[int]:
+        ids: list[int] = []
+        for part in self.split(text, finders, first):
+            if isinstance(part, int):
+                ids.append(part)
+            else:
+                reduce(iadd, map(self.cache.__getitem__, part), ids)  # `ids += cache[word]` for each, looping in C
+        return ids
+
+    def encode(self, text: str, add_special: bool = False, allow_special: bool = False) -> list[int]:
+        """`add_special` adds the BOS, if any. Spellings of special tokens stay text, unless `allow_special`."""
+        ids = self.encode_span(text, self.all_added if allow_special else self.plain_added)
+        return self.before + ids + self.after if add_special else ids
+
+    def token_id(self, spelling: str) -> int | None:
+        """The id of an added token, or of a token as the vocabulary writes it ("Ġthe")."""
+        return self.added[spelling].id if spelling in self.added else self.vocabulary.ids.get(spelling)
+
+    def token_bytes(self, id: int) -> bytes:
+        if (spelling := self.spellings.get(id)) is None:
+            raise InputError(f"the token id {id!r} is not in the vocabulary, which ends at {max(self.spellings)}")
+        text = spelling.replace(self.space, " ")
+        return text.encode() if spelling in self.added else self.vocabulary.to_bytes(text)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Special tokens come out as their spelling, and bytes that are not UTF-8 as U+FFFD."""
+        ids = list(ids)
+        data = {id: self.token_bytes(id) for id in set(ids)}
+        return (
+            b"".join(map(data.__getitem__, ids))
+            .removeprefix(b" " if self.strip_space else b"")
+            .decode(errors="replace")
+        )
+
+    def decoder(self, after: Sequence[int] = ()) -> StreamDecoder:
+        """Decodes a token at a time. `after`: the ids that precede, so that a continuation keeps its first space."""
+        decoder = StreamDecoder(self.token_bytes, self.strip_space)
+        for id in after[-3:]:  # the most that an unfinished character can span
+            decoder.push(id)
+        return decoder

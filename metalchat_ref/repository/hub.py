@@ -10,6 +10,7 @@ downloader takes longer than reading a small model's weights:
 """
 
 import json
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -18,6 +19,12 @@ from huggingface_hub import constants
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.repository.folder import FilesystemRepository, stays_inside
+
+OPTIONAL = ("chat_template.jinja", "generation_config.json")  # another program's cache may not say if these exist
+
+
+class Unreachable(InputError):
+    """A file is not in the cache, and the Hub could not be asked for it."""
 
 
 class FileSystem(Protocol):
@@ -60,17 +67,20 @@ class HuggingFaceRepository(FilesystemRepository):
         return ref.read_text().strip() if ref.is_file() else revision
 
     def find(self, file: str) -> Path | None:
-        cached = self.path / "snapshots" / self.revision / file
-        if cached.is_file():
-            return cached
-        if self.known_absent(file):
+        snapshot = self.path / "snapshots" / self.revision
+        if (snapshot / file).is_file():
+            return snapshot / file
+        if self.known_absent(file) or (file == self.weights and (snapshot / f"{file}.index.json").exists()):
             return None
-        if self.filesystem is None:
-            found = self.download(file)
-        else:
-            found = copy(self.filesystem, f"{self.name}/resolve/{self.revision}/{file}", cached)
+        try:
+            found = self.copy(self.filesystem, file, snapshot / file) if self.filesystem else self.download(file)
+        except Unreachable:
+            if file not in OPTIONAL or not any(snapshot.glob(f"{self.weights}*")):
+                raise
+            warnings.warn(f"{self.name} is cached without a {file}, and the Hub cannot be asked for one", stacklevel=1)
+            return None
         self.revision = self.commit(self.revision)
-        if found is None and cached.parent.is_dir():  # not for a name that has given us nothing: it may be a typo
+        if found is None and snapshot.is_dir():  # not for a name that has given us nothing: it may be a typo
             absent = self.path / ".no_exist" / self.revision / file
             absent.parent.mkdir(parents=True, exist_ok=True)
             absent.touch()
@@ -78,9 +88,19 @@ class HuggingFaceRepository(FilesystemRepository):
 
     def known_absent(self, file: str) -> bool:
         listing = self.path / "trees" / f"{self.revision}.json"
-        if listing.exists():
-            return file not in json.loads(listing.read_bytes())["files"]
+        if listing.exists() and file not in json.loads(listing.read_bytes())["files"]:
+            return True
         return (self.path / ".no_exist" / self.revision / file).exists()
+
+    def copy(self, filesystem: FileSystem, file: str, destination: Path) -> Path | None:
+        """Fetch a file under a scratch name and rename it, so that an interrupted copy is never taken for the file."""
+        source = f"{self.name}/resolve/{self.revision}/{file}"
+        if not filesystem.exists(source):
+            return None
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=destination.parent, suffix=".incomplete") as scratch:
+            filesystem.copy(source, Path(scratch, "file"))
+            return Path(scratch, "file").replace(destination)
 
     def download(self, file: str) -> Path | None:
         """huggingface_hub brings the token, the progress bar and the rename that makes a file appear whole."""
@@ -98,17 +118,7 @@ class HuggingFaceRepository(FilesystemRepository):
             cause = f"has no revision {self.revision}"
         except errors.LocalEntryNotFoundError as error:
             why = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"the Hub did not answer ({error.__cause__})"
-            cause = f"is not a folder, its {file} is not in the cache, and {why}"
+            raise Unreachable(f"{self.name} is not a folder, its {file} is not in the cache, and {why}") from None
         except (OSError, errors.HTTPError) as error:
             cause = f"could not be downloaded: {file}: {error}"
         raise InputError(f"{self.name} {cause}")
-
-
-def copy(filesystem: FileSystem, source: str, destination: Path) -> Path | None:
-    """Fetch a file under a scratch name and rename it, so that an interrupted copy is never taken for the file."""
-    if not filesystem.exists(source):
-        return None
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=destination.parent, suffix=".incomplete") as scratch:
-        filesystem.copy(source, Path(scratch, "file"))
-        return Path(scratch, "file").replace(destination)

@@ -1,0 +1,20 @@
+# The single-turn solver with the chat builder.
+#   metalchat-ref solve docs/examples/capitals.yaml --dataset docs/examples/capitals.csv
+key: capitals
+definition:
+  solver:
+    type: single_turn_solver
+    input_builder:
+      type: chat_completion
+      input_messages:
+        - role: system
+          content: Answer with the name of the city and nothing else.
+        - role: user
+          content: What is the capital of Italy?
+        - role: assistant
+          content: Rome
+        - role: user
+          content: What is the capital of {{ sample.country }}?
+  scorers:
+    - type: string_equals
+      ground_truth: "{{ sample.capital }}"

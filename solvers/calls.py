@@ -1,0 +1,95 @@
+"""`model.predict`, as solvers and judges see it. Read `running/batcher.py` for where a call goes.
+
+A call's seed depends on which call it is (run, task, sample, trial, number) and never on when it is made. So order,
+batching and `--limit` change no reply, and two calls with the same prompt still differ.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from metalchat_ref.generation.chat import Verbatim
+from solvers.dtypes.items import AssistantMessage, as_item
+from solvers.dtypes.outputs import ChatCompletionInput, ModelResponse, ModelUsage, chat_messages, chat_output
+
+Prompt = str | list[dict[str, str]]
+CUT = ("length", "context")  # the finish reasons of a reply that had more to say
+
+
+@dataclass
+class Calls:
+    """The model calls of one trial of one sample."""
+
+    submit: Callable[[str, Prompt, dict[str, Any]], Future]  # (model's name, prompt, options) -> a future Completion
+    sampling: dict[str, Any]
+    identity: tuple
+    models: dict[str, str]  # a key in the task -> the model's name; "" is the model under test
+    config: dict[str, Any]
+    made: list[tuple[Prompt, Future]] = field(default_factory=list)
+
+    def start(self, key: str, prompt: Prompt, **options: Any) -> Future:
+        which = json.dumps([self.sampling["seed"], *self.identity, len(self.made)])
+        seed = int.from_bytes(hashlib.sha256(which.encode()).digest()[:8]) >> 1
+        if not isinstance(prompt, str):
+            # What a model wrote keeps its control tokens when it is sent back. Any other text stays text.
+            written = {completion.text for _, completion in self.finished()}
+            for message in prompt:
+                if message["role"] == "assistant" and message["content"] in written:
+                    message["content"] = Verbatim(message["content"])
+        future = self.submit(self.models[key], prompt, self.sampling | options | {"seed": seed})
+        self.made.append((prompt, future))
+        return future
+
+    def finished(self) -> list[tuple[Prompt, Any]]:
+        done = [(prompt, future) for prompt, future in self.made if future.done() and not future.cancelled()]
+        return [(prompt, future.result()) for prompt, future in done if not future.exception()]
+
+    def direct_ios(self) -> list[dict[str, Any]]:
+        """Each request and reply, as a hosted model's would be logged."""
+        return [
+            {
+                "direct_input": {"body": json.dumps({"prompt" if isinstance(prompt, str) else "messages": prompt})},
+                "direct_output": {"body": json.dumps(_logged(completion)), "status_code": 200, "headers": {}},
+            }
+            for prompt, completion in self.finished()
+        ]
+
+
+def _logged(completion: Any) -> dict[str, Any]:
+    message = {"role": "assistant", "content": completion.text}
+    return {"choices": [{"message": message, "finish_reason": completion.finish_reason}]}
+
+
+def response_of(completion: Any) -> ModelResponse:
+    usage = ModelUsage(num_prompt_tokens=completion.prompt_tokens, num_completion_tokens=len(completion.tokens))
+    return ModelResponse(
+        raw_output=chat_output(completion.text, usage), items=[AssistantMessage(content=completion.text)]
+    )
+
+
+@dataclass
+class Predictor:
+    calls: Calls
+    key: str = ""
+
+    def predict(self, items: Any, sample: Any = None) -> Any:
+        """The model's `ModelResponse` to a list of messages. In an `async def`, await it."""
+        if isinstance(items, ChatCompletionInput):
+            items = items.messages
+        if isinstance(items, str):
+            items = [{"role": "user", "content": items}]
+        messages = chat_messages([as_item(item) for item in items])
+        future = self.calls.start(self.key, [{"role": each.role, "content": each.content} for each in messages])
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return response_of(future.result())
+
+        async def wait() -> ModelResponse:
+            return response_of(await asyncio.wrap_future(future))
+
+        return wait()

@@ -1,0 +1,1 @@
+"""What a run leaves behind: `folder` stores the rows, `summary` sums them up, `report` shows them."""

@@ -1,0 +1,52 @@
+"""report.html: one file that needs no network. The rows are data in it, and the page shows them only as text."""
+
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+from solvers.results.folder import Folder
+
+
+def transcript(output: dict | None) -> list[tuple[str, str]]:
+    """The (role, text) of each item in a stored solver output, of either format."""
+    if not output:
+        return []
+    items = output["trace"]["items"] if "trace" in output else output["messages"]
+    return [(item.get("role") or item["type"], _text(item)) for item in items]
+
+
+def _text(item: dict) -> str:
+    match item:
+        case {"content": str(text)} | {"content": {"prompt": str(text)}} | {"output": str(text)}:
+            return text
+        case {"type": "message", "content": parts}:
+            return "\n".join(part.get("text", part.get("refusal")) or "" for part in parts)
+        case {"name": name, "arguments": arguments}:
+            return f"{name}({arguments})"
+    return json.dumps(item, ensure_ascii=False)
+
+
+def outcome(row: dict, headline: set[str]) -> str:
+    """A miss is a row where the first number that a scorer gave is below 1."""
+    if row["errors"]:
+        return "error"
+    scores = [values.values() for scorer, values in row["scores"].items() if scorer in headline]
+    firsts = [x for values in scores for x in [x for x in values if isinstance(x, int | float)][:1]]
+    return "unscored" if not firsts else "miss" if min(firsts) < 1 else "hit"
+
+
+def write_report(folder: Folder, summary: dict[str, Any], rows: list[dict]) -> None:
+    """`rows` have a `transcript` in the place of their solver output."""
+    before, after = files(__package__).joinpath("report.html").read_text("utf-8").split("/* data */")
+    headline = {metric["scorer"] for metric in summary["metrics"]}
+    order = ["error", "miss", "hit", "unscored"]
+    rows = sorted((row | {"outcome": outcome(row, headline)} for row in rows), key=lambda x: order.index(x["outcome"]))
+
+    def lines() -> Iterator[str]:
+        yield before
+        for record in (summary, *rows):
+            yield json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")  # so no text can end the element
+        yield after
+
+    folder.write("report.html", lines())

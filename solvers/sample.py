@@ -1,0 +1,121 @@
+"""One trial of one sample, from its row to its lines in samples.jsonl: solver, postprocessor, each scorer.
+
+Read `solving/single_turn.py` and `scoring/strings.py` for the parts, and `run.py` for the whole run.
+"""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from metalchat_ref.errors import InputError
+from solvers.calls import CUT, Calls
+from solvers.dtypes.outputs import SolverOutput
+from solvers.reading.schema import Definition
+from solvers.scoring.python import AllSamplesScorer
+from solvers.snippets import user_traceback
+
+
+class Trial(NamedTuple):
+    """The unit of work: it is run, stored and resumed as a whole."""
+
+    task: str
+    sample_id: Any
+    number: int
+
+
+@dataclass
+class Job:
+    """A task that is ready to run."""
+
+    definition: Definition
+    config: dict[str, Any]
+    models: dict[str, str]  # a key in the task -> a model's name; "" is the model under test
+    sampling: dict[str, Any]
+
+    def check(self, sample: dict) -> None:
+        """Raise now what would otherwise be found only after generating."""
+        solver = self.definition.solver
+        try:
+            sample = deepcopy(sample)
+        except RecursionError:
+            raise InputError("the row is nested too deeply") from None
+        if solver:
+            solver.check(sample)
+        if not (solver and solver.postprocessor):  # which may add the columns that scorers read
+            for scorer in self.definition.scorers:
+                scorer.check(sample, solved=solver is not None)
+
+    def run(self, trial: Trial, sample: dict, submit: Callable) -> list[str]:
+        calls = Calls(submit, self.sampling, trial, self.models, self.config)
+        solver, errors = self.definition.solver, list[dict]()
+        rows: list[tuple[dict, SolverOutput | None]] = [(deepcopy(sample), None)]  # snippets may change their copy
+        if solver:
+            with recording(errors, "solver"):
+                rows = [(rows[0][0], output := solver.run(rows[0][0], calls))]
+                if solver.postprocessor:
+                    rows = list(solver.postprocessor.split(rows[0][0], output))
+
+        reasons = [completion.finish_reason for _, completion in calls.finished()]
+        cut = [reason for reason in reasons if reason in CUT]
+        common = {
+            "task": trial.task,
+            "model": self.models.get(""),
+            "sample_id": trial.sample_id,
+            "trial": trial.number,
+            "source_id": trial.sample_id,
+            "part": 0,
+            "parts": len(rows),
+            "finish_reason": (cut or reasons or [None])[-1],
+            "num_cut": len(cut),
+        }
+        lines = []
+        for part, (row, result) in enumerate(rows):
+            named = {"sample_id": f"{trial.sample_id}#{part}", "part": part} if len(rows) > 1 else {}
+            lines.append(common | named | self._score(row, result, calls, list(errors)))
+        with recording(errors := [], "score"):
+            return [to_json(line) for line in lines or [common]]
+        unwritable = {"parts": 1, "sample": sample, "solver_output": None, "scores": {}, "metadata": {}}
+        return [to_json(common | unwritable | {"errors": errors})]
+
+    def _score(self, sample: dict, output: SolverOutput | None, calls: Calls, errors: list[dict]) -> dict[str, Any]:
+        scores, metadata = {}, {}
+        for scorer in [] if errors else self.definition.scorers:
+            if not isinstance(scorer, AllSamplesScorer):
+                with recording(errors, "score", scorer=scorer.key):
+                    score = scorer.score(sample, output, calls)
+                    scores[scorer.key], metadata[scorer.key] = score.values, score.metadata
+        return {"sample": sample, "solver_output": output, "scores": scores, "metadata": metadata, "errors": errors}
+
+
+@contextmanager
+def recording(errors: list[dict], stage: str, **place: str) -> Iterator[None]:
+    """Note a failure and go on, even past a snippet's `exit()`. A real Ctrl-C reaches only the main thread."""
+    try:
+        yield
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+            raise
+        details = {"error_type": type(error).__name__, "message": str(error), "hint": user_traceback(error)}
+        errors.append({"stage": stage, **place, **details})
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON, whatever snippets and rows hold: NumPy's numbers become Python's, and NaN becomes null."""
+    try:
+        return json.dumps(value, default=_plain, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,83 @@
+"""The Python snippets of a task file. They are code, and run with the user's rights.
+
+A snippet gets an `__import__` of its own that answers for `latticeflow`, so nothing else in the process sees one.
+"""
+
+import asyncio
+import builtins
+import inspect
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from functools import reduce
+from itertools import count
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from metalchat_ref.errors import InputError
+from solvers import dtypes
+from solvers.reading.documents import Located
+from solvers.templates import Code
+
+LATTICEFLOW = SimpleNamespace(core=SimpleNamespace(dtypes=dtypes), assessment=SimpleNamespace(dtypes=dtypes))
+MODULE_PREFIX = "solvers_snippet_"
+_numbers = count()
+
+
+def _import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+    top, *steps = name.split(".")
+    if top != "latticeflow":
+        return builtins.__import__(name, globals, locals, fromlist, level)
+    try:
+        module = reduce(getattr, steps, LATTICEFLOW)
+    except AttributeError:
+        raise ImportError(f"{name} is not supported; only latticeflow.core.dtypes is") from None
+    return module if fromlist else LATTICEFLOW
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback from the snippet's first frame on: our own frames above it would only distract."""
+    frames = error.__traceback__
+    while frames and not frames.tb_frame.f_globals.get("__name__", "").startswith(MODULE_PREFIX):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)) if frames else ""
+
+
+class Snippet(Code):
+    """Source that defines the function `name`."""
+
+    name: str
+
+    def __init__(self, source: Located) -> None:
+        super().__init__(source)
+        module = ModuleType(f"{MODULE_PREFIX}{next(_numbers)}")
+        vars(module).update(__builtins__={**vars(builtins), "__import__": _import}, __file__=str(source.path))
+        sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up there
+        try:
+            # Blank lines, the only thing that may precede a __future__ import, give it the file's own line numbers.
+            exec(compile("\n" * (source.line - 1) + source, source.path, "exec"), vars(module))
+        except (Exception, SystemExit) as error:
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__]
+            line = frames[-1].lineno if frames else getattr(error, "lineno", source.line)
+            raise InputError(f"{source.path}:{line}: {type(error).__name__}: {error}") from None
+        if not callable(vars(module).get(self.name)):
+            raise InputError(f"{source.path}:{source.line}: the snippet must define a function {self.name}")
+        self.function: Callable = vars(module)[self.name]
+        self.parameters = inspect.signature(self.function).parameters
+
+    def __call__(self, **offered: Any) -> Any:
+        """Call it with the arguments that it declares: by name or, where it has names of its own, in our order."""
+        in_order = list(offered.values())
+        arguments = {}
+        for position, (name, parameter) in enumerate(self.parameters.items()):
+            required = parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+            if name in offered:
+                arguments[name] = offered[name]
+            elif required and position < len(in_order):
+                arguments[name] = in_order[position]
+        result = self.function(**arguments)
+        return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
+
+
+async def _awaited(result: Awaitable) -> Any:
+    return await result

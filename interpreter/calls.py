@@ -1,0 +1,74 @@
+"""Finding the calls in a reply. A pattern finds where one opens; only the JSON parser says where it ends.
+
+A call opens with a wrapper, or with a reply that starts as one to a declared command. All other JSON is text.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from referencing.exceptions import Unresolvable
+
+from interpreter.declarations import JSON, NOT_JSON, Declaration
+
+WRAPPER = r"(?P<wrapper><tool_call>|<\|python_tag\|>)\s*"
+START = r'\A\s*+(?P<fence>```\w*+\s*+)?(?P<named>\{\s*"name"\s*:\s*"(?P<name>%s)")'
+END_TAG = re.compile(r"\s*(</tool_call>|\Z)")
+SEMICOLON = re.compile(r"\s*;\s*(?=\{)")  # Llama separates calls so
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A call, with checked parameters. One with an `error` reaches no handler: the model is sent the error."""
+
+    name: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+
+
+class CommandScanner(Protocol):
+    format: str  # tells the model how to write a call
+
+    def declare(self, declaration: str) -> str:
+        """Check and remember a declaration; return the command's name."""
+
+    def scan(self, reply: str) -> list[Statement]:
+        """The calls in a reply: none if it is plain text."""
+
+
+class JsonCommandScanner:
+    format = 'To call a function, reply with only this JSON: {"name": "<function>", "arguments": {"<name>": <value>}}'
+
+    def __init__(self) -> None:
+        self.declarations: dict[str, Declaration] = {}
+        self.opening = re.compile(WRAPPER)
+
+    def declare(self, declaration: str) -> str:
+        parsed = Declaration(declaration)
+        self.declarations[parsed.name] = parsed
+        self.opening = re.compile(WRAPPER + "|" + START % "|".join(map(re.escape, self.declarations)))
+        return parsed.name
+
+    def scan(self, reply: str) -> list[Statement]:
+        statements: list[Statement] = []
+        found = self.opening.search(reply)
+        while found:
+            start = found.start("named") if found.lastgroup == "named" else found.end()
+            try:
+                value, end = JSON.raw_decode(reply, start)
+            except NOT_JSON as error:
+                return [*statements, Statement("", error=f"the call is not valid JSON: {error}")]
+            if found[0].startswith("<tool_call>") and not END_TAG.match(reply, end):
+                return [*statements, Statement("", error="the call's JSON must be followed by </tool_call>")]
+            statements += map(self.statement, value if isinstance(value, list) else [value])
+            found = SEMICOLON.match(reply, end) or self.opening.search(reply, end)
+        return statements
+
+    def statement(self, call: Any) -> Statement:
+        name = call.get("name") if isinstance(call, dict) else None
+        if not isinstance(name, str) or name not in self.declarations:
+            return Statement("", error=f"no function is named {name}; there are: {', '.join(self.declarations)}")
+        try:
+            return Statement(name, self.declarations[name].check(call.get("arguments", call.get("parameters", {}))))
+        except (*NOT_JSON, Unresolvable) as error:
+            return Statement(name, error=str(error))

@@ -1,0 +1,106 @@
+"""`metalchat-ref chat`: the interpreter at a terminal. Replies go to standard output, all else to standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from inspect import isfunction
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metalchat_ref import cli
+from metalchat_ref.errors import InputError
+
+if TYPE_CHECKING:
+    from interpreter import Interpreter
+
+
+@click.command()
+@click.option("--system", help="The system message, a mustache template.")
+@click.option("--var", multiple=True, metavar="NAME=VALUE", help="A variable. With one, what you type is rendered too.")
+@click.option("--commands", multiple=True, metavar="FILE.py", help="Let the model call this file's public functions.")
+@cli.model_option
+@cli.loading_options
+@cli.sampling_options
+def chat(system: str | None, var: tuple[str, ...], commands: tuple[str, ...], **arguments: Any) -> None:
+    """Talk with a model, a line a message. /reset starts afresh, Ctrl-C stops a reply, Ctrl-D leaves."""
+    from interpreter import Interpreter, Message
+
+    if unnamed := [each for each in var if "=" not in each]:
+        raise InputError(f"--var {unnamed[0]}: write it as NAME=VALUE")
+    functions = [function for path in commands for function in public_functions(path)]
+    options = cli.take_sampling(arguments)
+    interpreter = Interpreter(
+        cli.load_model(**arguments),
+        on_forget=lambda messages: note(f"[the context is full: the oldest {len(messages)} messages are forgotten]"),
+        **options,
+    )
+    for each in var:
+        interpreter.declare_variable(*each.split("=", 1))
+    for function in functions:
+        interpreter.command(function)
+    if system is not None:
+        interpreter.write(Message("system", system))
+    opening = list(interpreter.messages)
+    for line in lines():
+        if line.strip() == "/reset":
+            interpreter.messages = list(opening)
+            note("[a new conversation]")
+        elif line.strip():
+            turn(interpreter, line, raw=not var)
+
+
+def public_functions(path: str) -> list[Any]:
+    """The functions that a file defines, but not those that it imports, nor those whose names begin with `_`."""
+    from metalchat_ref.usercode import run_file
+
+    names = run_file(Path(path))
+    found = [
+        value
+        for name, value in names.items()
+        if callable(value) and not name.startswith("_") and isfunction(value) and value.__module__ == names["__name__"]
+    ]
+    if not found:
+        raise InputError(f"{path} defines no public function")
+    return found
+
+
+def lines() -> Iterator[str]:
+    if not sys.stdin.isatty():
+        yield from (line.rstrip("\n") for line in click.open_file("-", encoding="utf-8-sig"))
+        return
+    with suppress(ImportError):
+        import readline  # noqa: F401  (gives `input` editing and history; Windows' console has its own)
+    note("/reset starts afresh, Ctrl-C stops a reply, Ctrl-D leaves.")
+    with suppress(EOFError):
+        while True:
+            try:
+                yield input("> ")
+            except KeyboardInterrupt:
+                click.echo()
+    click.echo()
+
+
+def turn(interpreter: "Interpreter", line: str, raw: bool) -> None:
+    from interpreter import Message, RoundLimitError
+
+    try:
+        interpreter.write(Message("user", line), raw=raw)
+        reply = interpreter.exec(
+            sink=lambda piece: click.echo(cli.printable(piece), nl=False),
+            on_result=lambda statement, result: (click.echo(), note(f"[{statement.name or 'call'}] {result}")),
+        )
+        click.echo()
+        if reply.finish_reason in ("length", "context"):
+            note(f"[cut short by {'--max-tokens' if reply.finish_reason == 'length' else 'the end of the context'}]")
+    except (KeyboardInterrupt, InputError, RoundLimitError) as error:
+        if not sys.stdin.isatty() and not isinstance(error, RoundLimitError):
+            raise  # the lines that follow in a pipe count on this one
+        note(f"\n[{str(error) or 'stopped'}]")
+        while interpreter.messages and interpreter.messages[-1].role not in ("assistant", "system"):
+            interpreter.messages.pop()  # unanswered, it would put two user turns in a row
+
+
+def note(text: str) -> None:
+    click.secho(cli.printable(text), dim=True, err=True)

@@ -1,0 +1,111 @@
+"""What a command is called and what it takes, as JSON Schema; and the check of a call's arguments against that."""
+
+import inspect
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.exceptions import best_match
+from referencing import Registry
+
+from metalchat_ref.errors import InputError
+
+
+def finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+JSON = json.JSONDecoder(parse_float=finite, parse_constant=finite, strict=False)  # models put line breaks in strings
+NOT_JSON = (ValueError, RecursionError)
+DECLARATION = {
+    "type": "object",
+    "required": ["type", "name", "description", "parameters"],
+    "properties": {
+        "type": {"const": "function"},
+        "name": {"type": "string", "pattern": r"^[\w.-]+$"},
+        "description": {"type": "string"},
+        "parameters": {"type": "object", "properties": {"type": {"anyOf": [{"const": "object"}, {"type": "object"}]}}},
+    },
+}
+
+
+class Declaration:
+    def __init__(self, text: str) -> None:
+        try:
+            fields = JSON.decode(text)
+            Draft202012Validator(DECLARATION).validate(fields)
+            self.name, self.schema = fields["name"], as_schema(fields["parameters"])
+            Draft202012Validator.check_schema(self.schema)
+        except (ValidationError, SchemaError) as error:
+            raise InputError(f"the declaration {text[:40]!r}, at {error.json_path}: {error.message}") from None
+        except NOT_JSON as error:
+            raise InputError(f"the declaration {text[:40]!r} is not JSON: {error}") from None
+        self.validator = Draft202012Validator(self.schema, registry=Registry())  # empty: a $ref is never fetched
+        function = {"name": self.name, "description": fields["description"], "parameters": self.schema}
+        self.tool = {"type": "function", "function": function}  # as chat templates expect it
+
+    def check(self, arguments: Any) -> dict[str, Any]:
+        """Convert in place each value that has the wrong type, once; then validate. Raises ValueError."""
+        root, tried = [arguments], set[tuple]()
+        while wrong := set(mistyped(self.validator.iter_errors(root[0]))) - tried:
+            tried |= wrong
+            for *parents, key in wrong:
+                holder = root
+                for parent in parents:
+                    holder = holder[parent]
+                holder[key] = convert(holder[key])
+        if error := best_match(self.validator.iter_errors(root[0])):
+            raise ValueError(f"{error.json_path.replace('$', self.name, 1)}: {error.message}")
+        return root[0]
+
+
+def as_schema(parameters: dict[str, Any]) -> dict[str, Any]:
+    """`parameters` is a schema, or a flat map from names to schemas. There, one without a default is required."""
+
+    def is_map(value: Any) -> bool:
+        return isinstance(value, dict) and all(isinstance(each, dict) for each in value.values())
+
+    if not is_map(parameters) or is_map(parameters.get("properties")):
+        return {"type": "object", **parameters}
+    required = [name for name, schema in parameters.items() if "default" not in schema]
+    return {"type": "object", "properties": parameters, "required": required, "additionalProperties": False}
+
+
+def mistyped(errors: Iterable[ValidationError]) -> Iterator[tuple]:
+    """The paths, from a list that holds the arguments, to the values that another type might mend."""
+    for error in errors:
+        yield from mistyped(error.context or ())
+        if error.validator in ("type", "enum"):
+            yield (0, *error.absolute_path)
+
+
+def convert(value: Any) -> Any:
+    """Models quote what they should not ("12", "[1, 2]"), and leave the quotes off a string of digits."""
+    if not isinstance(value, str):
+        return str(value) if type(value) is int else value
+    try:
+        return JSON.decode(value.lower() if value in ("True", "False") else value)
+    except NOT_JSON:
+        return value
+
+
+def from_function(function: Callable) -> tuple[dict[str, Any], Callable]:
+    """A typed function's declaration, and a handler that calls it. Its docstring is what the model is told."""
+    from pydantic import PydanticUserError, TypeAdapter, validate_call
+
+    name, description = function.__name__, inspect.getdoc(function)
+    try:
+        schema = TypeAdapter(function).json_schema()
+    except PydanticUserError as error:
+        raise InputError(f"the command {name} has a parameter that JSON cannot hold: {error.message}") from None
+    if not description or schema["type"] != "object" or inspect.iscoroutinefunction(function):
+        raise InputError(f"the command {name} must be a plain def, with a docstring and named parameters")
+    for parameter in schema["properties"].values():
+        parameter.pop("title", None)  # it only repeats the name
+    declaration = {"name": name, "type": "function", "description": description, "parameters": schema}
+    checked = validate_call(function)
+    return declaration, lambda statement: checked(**statement.parameters)

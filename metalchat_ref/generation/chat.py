@@ -5,6 +5,7 @@ turn. So we mask content, render, cut at the control tokens that are left, and o
 Read `model.py` next.
 """
 
+import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,28 +13,32 @@ from typing import Any
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.sandbox import Template
 from metalchat_ref.tokenizer.splitting import Finder
-from metalchat_ref.tokenizer.tokenizer import Tokenizer, check_text
+from metalchat_ref.tokenizer.tokenizer import Tokenizer
+from metalchat_ref.tokenizer.vocabulary import check_text
 
 Messages = Sequence[Mapping[str, Any]]
 Tools = Sequence[Mapping[str, Any]] | None
 
 # Masks are made of digits, which pass through trim, upper, tojson and repr unchanged. No content can guess these.
 SECRET = str(10**30 + secrets.randbelow(10**30))
+LABEL = re.compile(rf"{SECRET}-\d+-")
 
 
 class Verbatim(str):
     """Content that the model itself wrote: its control-token spellings are real control tokens."""
 
 
-def map_strings(value: Any, change: Callable[[str, Any], str], key: Any = None) -> Any:
-    """A copy of JSON-like data with `change(string, the key that it is under)` in place of each string."""
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of JSON-like data, with each string changed."""
     if isinstance(value, str):
-        return change(value, key)
-    if isinstance(value, Mapping):
-        return {map_strings(key, change): map_strings(item, change, key) for key, item in value.items()}
+        return change(value)
     if isinstance(value, list | tuple):
-        return [map_strings(item, change, key) for item in value]
-    return value
+        return [map_strings(item, change) for item in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {map_strings(key, change): map_strings(item, change) for key, item in value.items()}
+    raise InputError(f"a chat holds text, numbers, lists and dicts, not {type(value).__name__}")
 
 
 class ChatTemplate:
@@ -54,7 +59,7 @@ class ChatTemplate:
         starts = {spelling if spelling[0].isalnum() or spelling[0].isspace() else spelling[0] for spelling in control}
         self.masks = {start: f"{SECRET}{i:07}" for i, start in enumerate(sorted(starts))}
 
-    def mask(self, text: str, key: Any) -> str:
+    def mask(self, text: str) -> str:
         check_text(text)
         if not isinstance(text, Verbatim):
             for start, mask in self.masks.items():
@@ -80,17 +85,13 @@ class ChatTemplate:
         return text
 
     def check_none_dropped(self, values: dict[str, Any]) -> None:
-        """Templates skip roles that they do not know. Render again with a tag on each message, and look for the tags."""
-        messages = values["messages"]
-        tagged = [tag(message, f"{SECRET}-{number}-") for number, message in enumerate(messages)]
-        shown = {
-            part.split("-")[0] for part in self.template.render(values | {"messages": tagged}).split(f"{SECRET}-")[1:]
-        }
-        for number, message in enumerate(messages):
-            if str(number) not in shown and tagged[number] != message:
-                what = "the tool calls of message" if message.get("tool_calls") else "message"
-                role = self.unmask(message["role"])
-                raise InputError(f"this model's chat template leaves out {what} {number + 1}, whose role is {role!r}")
+        """Templates skip what they do not know. So render again with a label on everything, and look for the labels."""
+        labels: dict[str, str] = {}
+        messages = [labelled(message, number, labels) for number, message in enumerate(values["messages"], 1)]
+        shown = set(LABEL.findall(self.template.render(values | {"messages": messages})))
+        for label, what in labels.items():
+            if label not in shown:
+                raise InputError(f"this model's chat template would leave out {self.unmask(what)}")
 
     def render(
         self, messages: Messages, tools: Tools = None, add_generation_prompt: bool = True, **variables: Any
@@ -111,10 +112,22 @@ class ChatTemplate:
         return ids
 
 
-def tag(message: Mapping[str, Any], label: str) -> Any:
-    """The message with a label after its text or, if it calls tools, after their names."""
-    keys = ("name",) if message.get("tool_calls") else ("content", "text")
-    return map_strings(message, lambda text, key: text + label if key in keys else text)
+def labelled(message: dict[str, Any], number: int, labels: dict[str, str]) -> dict[str, Any]:
+    """A message of the same form with a new label in each tool call, or else in each part of its content."""
+
+    def label(what: str) -> str:
+        labels[new := f"{SECRET}-{len(labels)}-"] = f"{what} message {number}, whose role is {message['role']!r}"
+        return new
+
+    match message:
+        case {"tool_calls": [_, *_] as calls} if all(isinstance(call, dict) for call in calls):
+            functions = [{"name": label("a tool call of"), "arguments": {}} for _ in calls]
+            return message | {"tool_calls": [c | f | {"function": f} for c, f in zip(calls, functions, strict=True)]}
+        case {"content": str(text)}:
+            return message | {"content": text + label("the text of")}
+        case {"content": list(parts)}:
+            return message | {"content": [{"type": "text", "text": label("a part of")} for _ in parts]}
+    return message | {"content": {"content": label("the content of")}}
 
 
 def check_messages(messages: Messages) -> None:

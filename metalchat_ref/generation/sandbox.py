@@ -1,5 +1,6 @@
 """Jinja as chat templates expect it, which is as transformers sets it up, with limits: a template is a download."""
 
+import io
 import json
 import time
 from collections.abc import Iterable, Iterator
@@ -14,8 +15,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from metalchat_ref.errors import InputError
 
-MAX_SOURCE = 200_000  # characters; real templates have up to 20,000
-MAX_REPEAT = 1_000_000  # the size of what `*` makes
+MAX_SOURCE = 200_000  # characters
+MAX_SIZE = 50_000_000  # of the prompt, of a variable, and of a product
 MAX_SECONDS = 5  # of CPU time
 
 
@@ -34,13 +35,25 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         sizes = [abs(side) if isinstance(side, int | float) else len(side) for side in (left, right)]
-        if operator == "**" or sizes[0] * sizes[1] > MAX_REPEAT:
-            raise InputError(f"powers, and products above {MAX_REPEAT:,}, are refused")
+        if operator == "**":
+            raise InputError("it may not use **")
+        check_size(sizes[0] * sizes[1])
         return left * right
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         check_time(context)
         return super().call(context, function, *arguments, **keywords)
+
+
+def check_size(size: float) -> None:
+    if size > MAX_SIZE:
+        raise InputError(f"it made something larger than {MAX_SIZE:,}")
+
+
+def in_size(value: Any) -> Any:
+    if isinstance(value, str | list | tuple):
+        check_size(len(value))
+    return value
 
 
 def check_time(context: Context) -> None:
@@ -67,7 +80,7 @@ def raise_exception(message: str) -> NoReturn:
 
 
 SANDBOX = Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation])
-SANDBOX.filters.update(tojson=tojson, in_time=in_time)
+SANDBOX.filters.update(tojson=tojson, in_time=in_time, in_size=in_size)
 SANDBOX.globals.update(raise_exception=raise_exception, strftime_now=lambda format: datetime.now().strftime(format))
 
 
@@ -79,6 +92,8 @@ class Template:
             tree = SANDBOX.parse(source)
             for loop in list(tree.find_all(nodes.For)):
                 loop.iter = nodes.Filter(loop.iter, "in_time", [], [], None, None, lineno=loop.lineno)
+            for assignment in list(tree.find_all(nodes.Assign)):
+                assignment.node = nodes.Filter(assignment.node, "in_size", [], [], None, None, lineno=assignment.lineno)
             self.names = {name.name for name in tree.find_all(nodes.Name)}
             self.compiled = SANDBOX.from_string(tree)
         except TemplateSyntaxError as error:
@@ -87,7 +102,11 @@ class Template:
             raise InputError("the chat template is nested too deeply") from None
 
     def render(self, values: dict[str, Any]) -> str:
+        text = io.StringIO()
         try:
-            return self.compiled.render(values, _deadline=time.thread_time() + MAX_SECONDS)
+            for piece in self.compiled.generate(values, _deadline=time.thread_time() + MAX_SECONDS):
+                text.write(piece)
+                check_size(text.tell())
         except Exception as error:  # a template is a program, and can fail in any way
             raise InputError(f"the chat template refused these messages: {error}") from None
+        return text.getvalue()

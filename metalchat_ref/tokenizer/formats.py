@@ -3,6 +3,7 @@
 A tiktoken file is only a list of tokens, best first; its merges are implied. Read `tokenizer.py` next.
 """
 
+import codecs
 import json
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +17,7 @@ import regex
 from metalchat_ref.errors import InputError
 from metalchat_ref.tokenizer.bpe import Pair
 from metalchat_ref.tokenizer.splitting import AddedToken, Step, unsupported
-from metalchat_ref.tokenizer.vocabulary import FALLBACK, Vocabulary, spell
+from metalchat_ref.tokenizer.vocabulary import ALPHABET, FALLBACK, Vocabulary, check_text, spell
 
 Spec = dict[str, Any]
 
@@ -25,7 +26,10 @@ MAX_ID = 10_000_000
 MAX_STEPS = 32
 MAX_TOKEN_LENGTH = 1000  # of added and tiktoken tokens, whose cost grows with its square
 
-LLAMA3_PATTERN = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"  # contractions, words, up to three digits
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # punctuation, line ends, other whitespace
+)
 LLAMA3_BOS = "<|begin_of_text|>"
 RESERVED = [f"<|reserved_special_token_{i}|>" for i in range(248)]
 LLAMA3_SPECIAL = [
@@ -49,31 +53,36 @@ def reading(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"it is larger than {MAX_BYTES:,} bytes")
-    return data.decode("utf-8-sig")
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def read_json(path: Path) -> Spec:
     try:
-        return json.loads(read_text(path))
+        spec = json.loads(read_bytes(path))
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"not a tokenizer.json: {error}") from None
+    if not isinstance(spec, dict):
+        raise InputError("not a tokenizer.json, which is a JSON object")
+    return spec
 
 
 def read_tiktoken(path: Path, pattern: str, special: Iterable[str]) -> Spec:
     """Each line is a token in base64 and its rank, which is its id. Any two tokens that spell a third merge."""
     ids = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
         try:
             if line.strip():
                 token, rank = line.split()
                 ids[spell(b64decode(token, validate=True))] = int(rank)
         except ValueError:
-            raise InputError(f"line {number} is not a token in base64 and its rank, as in a tiktoken file") from None
+            raise InputError(f"not a tiktoken file: line {number} is not a token in base64 and its rank") from None
+    if not ids.keys() >= set(ALPHABET):
+        raise InputError("a tiktoken file must hold all 256 bytes")
     check_lengths(ids)
     merges = [
         (left, right)
@@ -88,8 +97,10 @@ def byte_level_spec(
     ids: dict[str, int], merges: list[Pair], pattern: str, special: Iterable[str], ignore_merges: bool
 ) -> Spec:
     """`special` maps spellings to ids, or lists spellings, which then follow the last id."""
+    if isinstance(special, str):
+        raise InputError("special_tokens must be a list of spellings, not one string")
     if not isinstance(special, Mapping):
-        special = dict(zip(special, count(max(ids.values(), default=-1) + 1)))
+        special = dict(zip(dict.fromkeys(special), count(max(ids.values()) + 1)))
     flags = {"special": True, "normalized": False, "lstrip": False, "rstrip": False, "single_word": False}
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
@@ -118,6 +129,7 @@ def steps(section: Step | None) -> list[Step]:
     if section is None:
         return []
     if section["type"] != "Sequence":
+        check_text(json.dumps(section, ensure_ascii=False))
         return [section]
     (parts,) = (value for value in section.values() if isinstance(value, list))
     found = [step for part in parts for step in steps(part)]
@@ -132,7 +144,7 @@ def check_lengths(tokens: Iterable[str]) -> None:
 
 
 def check_tokens(ids: dict[str, int]) -> None:
-    "".join(ids).encode()  # JSON can spell half a surrogate pair, which is not text
+    check_text("".join(ids))
     numbers = set(ids.values())
     if len(numbers) < len(ids) or not all(type(id) is int and 0 <= id < MAX_ID for id in numbers):
         raise InputError(f"each token needs an id of its own, from 0 to {MAX_ID - 1:,}")
@@ -156,13 +168,20 @@ def read_vocabulary(model: Step, byte_level: bool) -> Vocabulary:
     return Vocabulary(ids, ranks, byte_level, bool(model.get("ignore_merges")))
 
 
-def read_added(entries: list[Step]) -> dict[str, AddedToken]:
-    if any(entry.get("single_word") for entry in entries):
-        raise InputError("single_word is not supported")
+def read_added(entries: list[Step], ids: dict[str, int]) -> tuple[dict[str, AddedToken], dict[int, str]]:
+    """The added tokens by spelling, and the spelling of every id."""
     added = {entry["content"]: AddedToken(*(entry[field] for field in AddedToken._fields)) for entry in entries}
     check_lengths(added)
     check_tokens({spelling: token.id for spelling, token in added.items()})
-    return added
+    if any(entry.get("single_word") for entry in entries):
+        raise InputError("single_word is not supported")
+    spellings = {id: token for token, id in ids.items()}
+    for spelling, token in added.items():
+        if spellings.setdefault(token.id, spelling) != spelling:
+            raise InputError(f"{spelling!r} has the id {token.id}, which is {spellings[token.id]!r} in the vocabulary")
+        if ids.get(spelling, token.id) != token.id:
+            raise InputError(f"{spelling!r} is also in the vocabulary, with another id")
+    return added, spellings
 
 
 def read_post_processor(section: Step | None) -> tuple[list[int], list[int]]:

@@ -20,14 +20,18 @@ Step = dict[str, Any]
 Splitter = Callable[[list[str], bool], list[str]]  # (pieces, whether they start the text) -> smaller pieces
 
 SPACE = "▁"  # how SentencePiece vocabularies write a space
+WHITESPACE = "".join(regex.findall(r"\s", "".join(map(chr, range(0x3001)))))  # Unicode's: str.isspace has four more
 GPT2_PATTERN = r"'(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-# What one piece is, for each way of splitting at a match. A gap is a character at which no match starts.
+# Splitting off each digit and then using GPT2_PATTERN, in one pass instead of two.
+SMOLLM2_PATTERN = r"'(?:[stmd]|re|ve|ll)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
+# What one piece is, for each way of splitting at a match. The rest is all up to the next match.
 BEHAVIOURS = {
-    "Isolated": "{match}|{gap}++",
-    "MergedWithPrevious": "{gap}*+(?:{match})|{gap}++",
-    "MergedWithNext": "(?:{match}){gap}*+|{gap}++",
+    "Isolated": "{match}|(?s:.){rest}",
+    "MergedWithPrevious": "{rest}{match}|(?s:.){rest}",
+    "MergedWithNext": "(?:{match}|(?s:.)){rest}",
 }
 MAX_PATTERN = 10_000  # characters, with counted repeats written out
+MAX_SECONDS = 5  # for a pattern to split a text, and as much again for each million characters
 
 
 class AddedToken(NamedTuple):
@@ -55,11 +59,11 @@ class Finder:
             start, position = found.start(), found.start() + 1
             for length in self.lengths:
                 if token := self.tokens.get(text[start : start + length]):
-                    if span := text[done:start].rstrip() if token.lstrip else text[done:start]:
+                    if span := text[done:start].rstrip(WHITESPACE) if token.lstrip else text[done:start]:
                         yield span
                     yield token.id
                     done = start + length
-                    while token.rstrip and text[done : done + 1].isspace():
+                    while token.rstrip and done < len(text) and text[done] in WHITESPACE:
                         done += 1
                     position = done
                     break
@@ -78,12 +82,21 @@ def normalizer(step: Step) -> Callable[[str], str]:
     raise unsupported(step)
 
 
+def pre_tokenizer(steps: list[Step]) -> list[Splitter]:
+    if any(step["type"] == "ByteLevel" for step in steps[:-1]):
+        raise InputError("ByteLevel is supported only as the last step")
+    match steps:
+        case [{"type": "Digits", "individual_digits": True}, {"add_prefix_space": False, "use_regex": True}]:
+            return [find_all(SMOLLM2_PATTERN)]
+    return [splitter for step in steps for splitter in splitters(step)]
+
+
 def splitters(step: Step) -> Iterator[Splitter]:
     match step:
-        case {"type": "Split", "pattern": {"Regex": str(pattern)}, "behavior": str(how), "invert": False}:
-            yield split_at(pattern, how)
-        case {"type": "Split", "pattern": {"String": str(string)}, "behavior": str(how), "invert": False}:
-            yield split_at(regex.escape(string), how)
+        case {"type": "Split", "pattern": {"Regex": str(pattern)}, "behavior": "Isolated", "invert": False}:
+            yield split_at(pattern, "Isolated")
+        case {"type": "Split", "pattern": {"String": str(string)}, "behavior": str(how), "invert": False} if string:
+            yield split_at(escaped(string), how)
         case {"type": "Digits", "individual_digits": bool(individual)}:
             yield find_all(r"\P{N}+|\p{N}" if individual else r"\P{N}+|\p{N}+")
         case {"type": "ByteLevel", "add_prefix_space": bool(prefix)}:
@@ -96,7 +109,7 @@ def splitters(step: Step) -> Iterator[Splitter]:
                 space, step.get("prepend_scheme", "always" if step.get("add_prefix_space", True) else "never")
             )
             if step.get("split", True):
-                yield split_at(regex.escape(space), "MergedWithNext")
+                yield split_at(escaped(space), "MergedWithNext")
         case _:
             raise unsupported(step)
 
@@ -107,7 +120,14 @@ def unsupported(step: Any) -> InputError:
 
 def find_all(pattern: str) -> Splitter:
     """Split into the matches of a pattern, which must leave no gaps."""
-    find = regex.compile(pattern).findall
+    findall = regex.compile(pattern).findall
+
+    def find(text: str) -> list[str]:
+        try:  # holding the interpreter's lock is faster than giving it up at every word
+            return findall(text, concurrent=False, timeout=MAX_SECONDS * (1 + len(text) / 1e6))
+        except TimeoutError:
+            raise InputError(f"the tokenizer's Split pattern takes too long on this text: {pattern[:200]}") from None
+
     return lambda pieces, first: find(pieces[0]) if len(pieces) == 1 else list(chain.from_iterable(map(find, pieces)))
 
 
@@ -118,7 +138,7 @@ def split_at(pattern: str, behaviour: str) -> Splitter:
         raise InputError(f"the Split pattern is longer than {MAX_PATTERN:,} characters, with its repeats written out")
     if regex.compile(pattern).groups:
         raise InputError("a Split pattern with a capturing group is not supported: write (?:...)")
-    return find_all(BEHAVIOURS[behaviour].format(match=pattern, gap=f"(?:(?!{pattern})(?s:.))"))
+    return find_all(BEHAVIOURS[behaviour].format(match=f"(?:{pattern})", rest=f"(?:(?!{pattern})(?s:.))*+"))
 
 
 def mark_spaces(space: str, scheme: str) -> Splitter:
@@ -135,7 +155,16 @@ def mark_spaces(space: str, scheme: str) -> Splitter:
 
 
 def split_where_no_merge_crosses(ranks: Ranks) -> Splitter:
-    """Llama 2 and Gemma merge a whole text as one word, which no cache could help. Yet few merges reach across the
-    start of a space, so we cut at every space that none could: the same ids, from words that repeat."""
-    joining: Iterable[str] = {left[-1] for left, right in ranks if right[0] == SPACE} | {SPACE}
-    return find_all(f"(?s).[^{SPACE}]*+(?:(?<=[{regex.escape(''.join(joining))}]){SPACE}[^{SPACE}]*+)*+")
+    """Llama 2 and Gemma merge a whole text as one word, which no cache could help. Yet no merge joins "e" to a space
+    after it, nor to a comma. Cutting at such places gives the same ids, from words that repeat."""
+    joined_to: dict[str, set[str]] = {cut: {cut} for cut in SPACE + "\n.,(_"}
+    for left, right in ranks:
+        if right[0] in joined_to:
+            joined_to[right[0]].add(left[-1])
+    run = f"[^{escaped(joined_to)}]*+"
+    crossed = "|".join(f"{escaped(cut)}(?<=[{escaped(lefts)}].)" for cut, lefts in joined_to.items())
+    return find_all(f"(?s).{run}(?:(?:{crossed}){run})*+")
+
+
+def escaped(characters: Iterable[str]) -> str:
+    return regex.escape("".join(characters))

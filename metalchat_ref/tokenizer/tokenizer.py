@@ -17,18 +17,9 @@ from metalchat_ref.tokenizer.formats import LLAMA3_PATTERN, LLAMA3_SPECIAL, Spec
 from metalchat_ref.tokenizer.splitting import GPT2_PATTERN, Finder
 from metalchat_ref.tokenizer.streaming import StreamDecoder
 from metalchat_ref.tokenizer.training import learn_merges
-from metalchat_ref.tokenizer.vocabulary import ALPHABET, WordCache, spell
+from metalchat_ref.tokenizer.vocabulary import ALPHABET, WordCache, check_text, spell
 
 Finders = tuple[Finder, Finder]  # of the added tokens in the text as given, and in the normalised text
-
-
-def check_text(text: str) -> str:
-    try:
-        str.encode(text)
-    except UnicodeEncodeError as error:
-        found = f"character {error.start + 1} of the text is {ascii(text[error.start])}"
-        raise InputError(f"{found}, a lone surrogate, which is not Unicode text: was it read as UTF-8?") from None
-    return text
 
 
 class Tokenizer:
@@ -37,9 +28,7 @@ class Tokenizer:
     def __init__(self, spec: Spec) -> None:
         with reading("pre_tokenizer"):
             stages = steps(spec.get("pre_tokenizer"))
-            self.splitters = [splitter for step in stages for splitter in splitting.splitters(step)]
-            if any(step["type"] == "ByteLevel" for step in stages[:-1]):
-                raise InputError("ByteLevel is supported only as the last step")
+            self.splitters = splitting.pre_tokenizer(stages)
         with reading("model"):
             byte_level = any(step["type"] == "ByteLevel" for step in stages)
             self.vocabulary = formats.read_vocabulary(spec["model"], byte_level)
@@ -48,9 +37,7 @@ class Tokenizer:
         with reading("normalizer"):
             self.normalizers = [splitting.normalizer(step) for step in steps(spec.get("normalizer"))]
         with reading("added_tokens"):
-            self.added = formats.read_added(spec.get("added_tokens", []))
-            self.spellings = {id: token for token, id in self.vocabulary.ids.items()}
-            self.spellings |= {token.id: spelling for spelling, token in self.added.items()}
+            self.added, self.spellings = formats.read_added(spec.get("added_tokens", []), self.vocabulary.ids)
         with reading("decoder"):
             self.space, self.strip_space = formats.read_decoder(spec.get("decoder"))
         with reading("post_processor"):

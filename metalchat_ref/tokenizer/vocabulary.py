@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from metalchat_ref.errors import InputError
 from metalchat_ref.tokenizer.bpe import Ranks, merge
 
 VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]  # these bytes stand for themselves
@@ -17,6 +18,18 @@ ALPHABET = "".join(chr(byte if byte in VISIBLE else 256 + INVISIBLE.index(byte))
 BYTE_OF = {letter: bytes([byte]) for byte, letter in enumerate(ALPHABET)}
 FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]
 FALLBACK_BYTE_OF = {token: bytes([byte]) for byte, token in enumerate(FALLBACK)}
+
+
+def check_text(text: str) -> str:
+    """A Python string, or one in JSON, can hold half of a UTF-16 pair, which has no bytes in UTF-8."""
+    if not isinstance(text, str):
+        raise InputError(f"text must be a str, not {type(text).__name__}")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        found = f"character {error.start + 1} of the text is {ascii(text[error.start])}"
+        raise InputError(f"{found}, a lone surrogate, which is not Unicode text: was it read as UTF-8?") from None
+    return text
 
 
 def spell(data: bytes) -> str:

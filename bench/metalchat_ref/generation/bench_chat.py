@@ -1,0 +1,14 @@
+"""From messages to ids, which an evaluation does once for each sample."""
+
+import pytest
+
+from tests.metalchat_ref.generation.test_chat import LLAMA, QWEN, template
+from tests.support import SMALL_MODEL
+
+
+@pytest.mark.parametrize("turns", [1, 101])
+@pytest.mark.parametrize("name", [SMALL_MODEL, LLAMA, QWEN])
+def test_encode_a_chat(benchmark, name, turns):
+    text = "A train leaves at 9:15 and covers 120 km at 80 km/h. When does it arrive? Answer with the time alone."
+    messages = [{"role": ("user", "assistant")[i % 2], "content": text} for i in range(turns)]
+    benchmark.pedantic(template(name).encode, (messages,), rounds=200, warmup_rounds=1)

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metalchat_ref import InputError
+from metalchat_ref.generation import sandbox
+from metalchat_ref.generation.sandbox import Template
+
+data = st.recursive(st.none() | st.integers() | st.text(), lambda x: st.lists(x) | st.dictionaries(st.text(), x))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("{{ x | tojson }}", """{"z": "é<'", "a": 1}"""),
+        ("{{ x | tojson(indent=1) }}", """{\n "z": "é<'",\n "a": 1\n}"""),
+        ("{{ x | tojson(separators=(',', ':'), sort_keys=true, ensure_ascii=true) }}", r"""{"a":1,"z":"\u00e9<'"}"""),
+        ("{% generation %}{{ x.z * 2 }}{% endgeneration %}", "é<'é<'"),
+        ("{% for key in x %}{{ key }}{{ loop.length }}{% break %}{% endfor %}", "z2"),
+        ("{% for key in missing %}{% else %}none{% endfor %}", "none"),
+        ("  {% if x %}\na\n  {% endif %}\n", "a\n"),
+    ],
+)
+def test_the_dialect_is_that_of_transformers(source, expected):
+    assert Template(source).render({"x": {"z": "é<'", "a": 1}}) == expected
+
+
+@given(data)
+def test_tojson_loses_nothing(value):
+    assert json.loads(Template("{{ x | tojson }}").render({"x": value})) == value
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("\n{% if %}", "line 2"),
+        ("{{ x | nonsense }}", "nonsense"),
+        ("{{ raise_exception('no way') }}", "no way"),
+        ("{{ x.__class__.__mro__ }}", "unsafe"),
+        ("{{ x.append(1) }}", "unsafe"),
+        ("{% include 'file' %}", "no loader"),
+        pytest.param("x" * 200_001, "longer than", id="long"),
+        pytest.param("{{" + "(" * 5000 + "}}", "nested too deeply", id="deep expression"),
+        pytest.param("{% for a in x %}" * 30 + "{% endfor %}" * 30, "nested too deeply", id="deep loops"),
+        ("{{ 9 ** 999999999 }}", "may not use"),
+        ("{{ 'a' * 9999999999 }}", "larger than"),
+        ("{% set n = namespace(s='a') %}{% for a in x %}{% set n.s = n.s ~ n.s %}{% endfor %}", "larger than"),
+        ("{% for a in x %}{{ 'a' * 5000 }}{% endfor %}", "larger than"),
+        ("{% for a in x %}{% for b in x %}{% for c in x %}{% endfor %}{% endfor %}{% endfor %}", "ran for more"),
+        ("{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(40) }}", "ran for more"),
+    ],
+)
+def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
+    monkeypatch.setattr(sandbox, "MAX_SIZE", 10_000)
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.2)
+    with pytest.raises(InputError, match=message):
+        Template(source).render({"x": [0] * 10_000})

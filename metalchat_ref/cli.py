@@ -25,6 +25,14 @@ def printable(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def text_or_input(text: str | None) -> str:
+    """A command's argument or, without one, standard input, whose last line break is the shell's and not the user's."""
+    try:
+        return click.get_text_stream("stdin", "utf-8-sig").read().removesuffix("\n") if text is None else text
+    except UnicodeDecodeError as error:
+        raise InputError(f"standard input is not UTF-8 text: {error}") from None
+
+
 class Commands(click.Group):
     """Finds sub-commands among the entry points, and turns refused input into one message and exit code 2."""
 

@@ -1,0 +1,57 @@
+"""Drafting: guess the next few tokens cheaply, and let the model check them all in one forward pass.
+
+One stream's speed is set by reading the weights, and a pass over six tokens reads them no more than a pass over one.
+The engine keeps a guess only if it is the very token that the model then samples, so the text never changes.
+"""
+
+import numpy as np
+
+from metalchat_ref.generation.engine import Engine
+from metalchat_ref.generation.request import Options, Request
+from metalchat_ref.model.basic import BasicTransformer, Candidates
+
+
+class Lookup:
+    """Text repeats itself: find where the last few tokens stood before, and guess what followed them there."""
+
+    LONGEST_MATCH = 4
+
+    def guess(self, histories: list[list[int]], count: int) -> list[list[int]]:
+        return [self._follow(np.array(history), count) for history in histories]
+
+    def _follow(self, history: np.ndarray, count: int) -> list[int]:
+        ends, best = np.arange(1, len(history)), None  # a match ends just before each of these places
+        for back in range(1, self.LONGEST_MATCH + 1):
+            ends = ends[ends >= back]
+            if len(ends) == 0 or len(ends := ends[history[ends - back] == history[-back]]) == 0:
+                break
+            best = ends[-1]
+        return [] if best is None else np.resize(history[best:], count).tolist()  # past the end, it repeats again
+
+
+class Draft(Request):
+    """A greedy continuation that gives up once it is probably wrong: each further guess costs a forward pass."""
+
+    LEAST_CHANCE = 0.25
+    chance = 1.0
+
+    def advance(self, candidates: Candidates) -> None:
+        super().advance(candidates)
+        self.chance /= np.exp(candidates.logits - candidates.logits.max()).sum()
+        if self.chance < self.LEAST_CHANCE:
+            self.finish("stop")
+
+
+class SmallModel:
+    """A smaller model with the same tokenizer. It has an engine of its own, whose cache keeps up with the history."""
+
+    def __init__(self, transformer: BasicTransformer) -> None:
+        self.engine = Engine(transformer)
+
+    def guess(self, histories: list[list[int]], count: int) -> list[list[int]]:
+        drafts = [Draft(history, Options(max_tokens=count), self.engine.transformer.context) for history in histories]
+        for draft in drafts:
+            self.engine.submit(draft)
+        while self.engine.waiting or self.engine.running:
+            self.engine.step()
+        return [draft.tokens for draft in drafts]

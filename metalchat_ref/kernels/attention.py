@@ -1,0 +1,160 @@
+"""Attention: each query takes a weighted mean of the values before it, weighted by how well their keys match it.
+
+    softmax(q K^T * scale) V
+
+H query heads share G key/value heads, H/G each. With a `window`, a query sees only that many positions, its own
+included. The kernel is `matmul`'s tile twice, with a softmax between; the scores never leave the CPU's cache.
+Read `paging.py` first.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from metalchat_ref.kernels import softmax, threads
+from metalchat_ref.kernels.arrays import floats, mismatch
+from metalchat_ref.kernels.paging import PAGE, Layout, check_pool
+from metalchat_ref.kernels.simd.jit import Kernel, any_height, helper
+from metalchat_ref.kernels.simd.numbers import carried
+from metalchat_ref.kernels.simd.target import LANES
+from metalchat_ref.kernels.simd.words import column, load, multiply_add, prefetch, store
+from metalchat_ref.kernels.softmax import exponentiate
+
+HEIGHT = 6
+
+
+def definition(
+    q: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+    layout: Layout,
+    scale: float,
+    window: int | None,
+    softmax: Callable[[np.ndarray], np.ndarray] = softmax.definition,
+) -> np.ndarray:
+    """q (T, H, Dh), one layer's keys and values with the new tokens already stored -> (T, H, Dh)."""
+    groups, head_dim = keys.shape[1:3]
+    mixed = []
+    for queries, (start, count, pages) in zip(np.split(q, layout.rows[1:-1]), layout.spans, strict=True):
+        seen = start + count
+        k = np.concatenate(keys[list(pages)], axis=2)[:, None, :, :seen].astype(q.dtype)  # (G, 1, Dh, S)
+        v = np.concatenate(values[list(pages)], axis=1)[:, None, :seen, :head_dim].astype(q.dtype)  # (G, 1, S, Dh)
+        scores = queries.swapaxes(0, 1).reshape(groups, -1, count, head_dim) * scale @ k  # (G, H/G, T, S)
+        distance = np.arange(start, seen)[:, None] - np.arange(seen)
+        scores[..., (distance < 0) | (distance >= (window or seen))] = -np.inf
+        weights = softmax(scores.reshape(-1, count, seen)).reshape(scores.shape)  # softmax sees (H, T, S)
+        mixed.append((weights @ v).reshape(-1, count, head_dim).swapaxes(0, 1))
+    return np.concatenate(mixed)
+
+
+@any_height(HEIGHT)
+def _score(zeros: Any, q: np.ndarray, keys: np.ndarray, pages: np.ndarray, g: int, seen: Any, out: np.ndarray) -> None:
+    """out[r, s] = q[r] . (the key at position s), for whole pages that cover the positions `seen`."""
+    for n in range(seen[0] // PAGE, (seen[1] - 1) // PAGE + 1):
+        page, following = keys[pages[n], g], keys[pages[min(n + 1, len(pages) - 1)], g]
+        for lane in range(0, PAGE, LANES):
+            sums = zeros
+            for i in range(len(page)):
+                _fetch(following, i, lane)
+                sums = multiply_add(sums, load(page, (i, lane)), column(sums, q, (0, i)))
+            store(out, (0, n * PAGE + lane), sums)
+
+
+@any_height(HEIGHT)
+def _mix(zeros: Any, w: np.ndarray, values: np.ndarray, pages: np.ndarray, g: int, seen: Any, out: np.ndarray) -> None:
+    """out[r] = the sum of w[r, s] * (the value at position s), over the positions `seen`."""
+    for lane in range(0, out.shape[1], LANES):
+        sums = zeros
+        for n in range(seen[0] // PAGE, (seen[1] - 1) // PAGE + 1):
+            page, following = values[pages[n], g], values[pages[min(n + 1, len(pages) - 1)], g]
+            for i in range(max(seen[0] - n * PAGE, 0), min(seen[1] - n * PAGE, PAGE)):
+                _fetch(following, i, lane)
+                sums = multiply_add(sums, load(page, (i, lane)), column(sums, w, (0, n * PAGE + i)))
+        store(out, (0, lane), sums)
+
+
+@helper
+def _fetch(page: np.ndarray, row: int, lane: int) -> None:
+    """Pages lie anywhere, so the CPU cannot guess the next one."""
+    for line in range(0, LANES * page.itemsize, 64):
+        prefetch(page, (row * page.shape[1] + lane) * page.itemsize + line)
+
+
+@helper
+def _weigh(scores: np.ndarray, first: int, end: int, seen: tuple[int, int]) -> np.float32:
+    """Softmax over positions first..end, short of the division; zero weight elsewhere in `seen`. Returns the sum."""
+    left, right = first - first % LANES, end + -end % LANES  # whole vectors are quicker than their loose ends
+    scores[left:first] = -np.inf
+    scores[end:right] = -np.inf
+    scores[seen[0] : left] = 0
+    scores[right : seen[1]] = 0
+    return exponentiate(scores[left:right])
+
+
+@helper
+def _tile(q: Any, keys: Any, values: Any, where: Any, scale: float, window: int, scratch: Any, out: Any) -> None:
+    """Up to 6 of one sequence's queries that share key/value head g. Query m is head m % group of token m // group."""
+    (positions, pages, g, m, rows), (queries, scores, mixed, sums) = where, scratch
+    group, head_dim = q.shape[1] // keys.shape[1], q.shape[2]
+    for r in range(rows):
+        t, h = divmod(m + r, group)
+        for i in range(head_dim):
+            queries[r, i] = q[t, g * group + h, i] * np.float32(scale)
+    seen = max(positions[m // group] + 1 - window, 0), positions[(m + rows - 1) // group] + 1
+    _score(rows, queries, keys, pages, g, seen, scores)
+    for r in range(rows):
+        end = positions[(m + r) // group] + 1
+        sums[r] = _weigh(scores[r], max(end - window, 0), end, seen)
+    _mix(rows, scores, values, pages, g, seen, mixed)
+    for r in range(rows):
+        t, h = divmod(m + r, group)
+        inverse = np.float32(1) / sums[r]
+        for i in range(head_dim):
+            out[t, g * group + h, i] = mixed[r, i] * inverse
+
+
+@Kernel
+def _attention(
+    keys: np.ndarray,
+    values: np.ndarray,
+    q: np.ndarray,
+    rows: np.ndarray,
+    positions: np.ndarray,
+    pages: np.ndarray,
+    scale: float,
+    window: int,
+    team: int,
+    out: np.ndarray,
+) -> None:
+    group = q.shape[1] // keys.shape[1]
+    for member in prange(team):
+        scratch = (
+            np.empty((HEIGHT, q.shape[2]), np.float32),
+            np.empty((HEIGHT, pages.shape[1] * PAGE + 16), np.float32),  # + 16: rows must not share cache sets
+            np.empty((HEIGHT, values.shape[3]), np.float32),
+            np.empty(HEIGHT, np.float32),
+        )
+        job = 0
+        for g in range(keys.shape[1]):
+            for b in range(len(pages)):
+                for m in range(rows[b] * group, rows[b + 1] * group, HEIGHT):
+                    if job % team == member:  # later tokens see more, so threads take turns instead of halves
+                        where = positions, pages[b], g, m, min(HEIGHT, rows[b + 1] * group - m)
+                        _tile(q, keys, values, where, scale, window, scratch, out)
+                    job += 1
+
+
+def tuned(
+    q: np.ndarray, keys: np.ndarray, values: np.ndarray, layout: Layout, scale: float, window: int | None
+) -> np.ndarray:
+    q = floats(q, 3)
+    check_pool(q, keys, values, layout)
+    if q.shape[1] % keys.shape[1] or (window or 0) < 0:
+        raise mismatch(f"attention with window {window}", q=q, keys=keys)
+    out = np.empty_like(q)
+    where = layout.rows, layout.positions, layout.pages
+    work = layout.pairs * q.nbytes // len(q)
+    _attention(work, carried(keys), carried(values), q, *where, float(scale), window or 2**62, threads.team.size, out)
+    return out

@@ -1,0 +1,97 @@
+"""Where keys and values live: in *pages* of 64 positions, which sequences borrow from a common pool.
+
+For one layer, with G key/value heads:
+
+    keys    (pages, G, Dh, PAGE)    positions side by side, so that a page is a panel of a matmul with the queries
+    values  (pages, G, PAGE, Dh')   Dh' is Dh filled up to a multiple of 64
+
+A `Layout` tells the kernels which rows of a ragged batch belong to which sequence, and which pages that one holds.
+`model/cache.py` hands the pages out; `attention.py` reads them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import prange
+from numpy.typing import DTypeLike
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.kernels.arrays import aligned, floats, mismatch
+from metalchat_ref.kernels.simd.jit import Kernel
+from metalchat_ref.kernels.simd.numbers import CARRIERS, carried, narrow
+
+PAGE = 64
+
+
+class Span(NamedTuple):
+    """One sequence's part of a batch: `count` new tokens, from position `start` on."""
+
+    start: int
+    count: int  # type: ignore[assignment]
+    pages: Sequence[int]
+
+
+class Layout:
+    """Spans laid end to end, as arrays for the kernels."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self.spans = spans
+        self.rows = np.cumsum([0] + [span.count for span in spans])  # (B + 1,): where each span starts in the batch
+        self.pages = np.zeros((len(spans), max(len(span.pages) for span in spans)), np.int64)  # (B, most pages)
+        for table, (start, count, pages) in zip(self.pages, spans, strict=True):
+            if start < 0 or count < 1 or start + count > len(pages) * PAGE or min(pages) < 0:
+                raise InputError(f"{count} tokens from position {start} on do not fit in pages {list(pages)}")
+            table[: len(pages)] = pages
+        self.positions = np.concatenate([np.arange(start, start + count) for start, count, _ in spans])  # (T,)
+        owners = np.repeat(np.arange(len(spans)), np.diff(self.rows))
+        self.slots = self.pages[owners, self.positions // PAGE] * PAGE + self.positions % PAGE  # (T,)
+        self.last_page = int(self.pages.max())
+        self.pairs = int(self.positions.sum()) + len(self.positions)  # of a query and a key that it can see
+
+
+def new_pool(pages: int, heads: int, head_dim: int, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:
+    """One layer's keys and values, all zero."""
+    keys = aligned((pages, heads, head_dim, PAGE), dtype)
+    return keys, aligned((pages, heads, PAGE, head_dim + -head_dim % PAGE), dtype)
+
+
+def check_pool(x: np.ndarray, keys: np.ndarray, values: np.ndarray, layout: Layout) -> None:
+    """Do this pool and layout suit queries or keys x (T, heads, Dh)?"""
+    (count, _, head_dim), (pages, heads) = x.shape, keys.shape[:2]
+    if not (
+        keys.shape == (pages, heads, head_dim, PAGE)
+        and values.shape == (pages, heads, PAGE, head_dim + -head_dim % PAGE)
+        and keys.dtype == values.dtype in CARRIERS
+        and keys.flags.c_contiguous & values.flags.c_contiguous
+        and count == len(layout.slots)
+        and layout.last_page < pages
+    ):
+        raise mismatch("the cache", x=x, keys=keys, values=values, positions=layout.positions, pages=layout.pages)
+
+
+def definition(k: np.ndarray, v: np.ndarray, keys: np.ndarray, values: np.ndarray, layout: Layout) -> None:
+    """`store`: write the new tokens' k and v, both (T, G, Dh), into their pages."""
+    page, offset = np.divmod(layout.slots, PAGE)
+    keys[page, :, :, offset] = k
+    values[page, :, offset, : v.shape[-1]] = v
+
+
+@Kernel
+def _store(keys: np.ndarray, values: np.ndarray, k: np.ndarray, v: np.ndarray, slots: np.ndarray) -> None:
+    count, heads, head_dim = k.shape
+    for job in prange(heads * count):
+        g, t = divmod(np.int64(job), count)
+        page, offset = divmod(slots[t], PAGE)
+        for i in range(head_dim):
+            keys[page, g, i, offset] = narrow(k[t, g, i], keys)
+        for i in range(head_dim):
+            values[page, g, offset, i] = narrow(v[t, g, i], values)
+
+
+def tuned(k: np.ndarray, v: np.ndarray, keys: np.ndarray, values: np.ndarray, layout: Layout) -> None:
+    k, v = floats(k, 3), floats(v, 3)
+    check_pool(k, keys, values, layout)
+    if k.shape != v.shape or k.shape[1] != keys.shape[1]:
+        raise mismatch("store", k=k, v=v, keys=keys)
+    _store(16 * k.nbytes, carried(keys), carried(values), k, v, layout.slots)  # a cache line for each entry of k

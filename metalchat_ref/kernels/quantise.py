@@ -1,0 +1,77 @@
+"""Weights as 8- or 4-bit integers: fewer bytes to read, and four products an instruction.
+
+Each group of 32 weights in a row shares a step size, chosen so that its largest weight just fits. The steps are
+themselves stored as 8-bit multiples of one float a row, so q8 costs 8.25 bits a weight and q4 4.25:
+
+    w[n, k] ~ integers[n, k] * group_scales[n, k // 32] * row_scales[n]
+
+Read `matmul_int.py` next.
+"""
+
+import numpy as np
+from numba import prange
+
+from metalchat_ref.kernels.simd.jit import Kernel, helper
+from metalchat_ref.kernels.simd.numbers import bits, carried, from_bits, widen
+
+f32 = np.float32
+GROUP = 32
+RANGES = {"q8": (-127, 127), "q4": (-8, 7)}
+TINY = f32(1e-30)  # added to a divisor, so that a group of zeros gives zeros
+
+Quantised = tuple[np.ndarray, np.ndarray, np.ndarray]  # int8 (N, K), int8 (N, K/32), float32 (N,)
+
+
+def in_groups(w: np.ndarray) -> np.ndarray:
+    """(N, K) -> (N, K/32, 32), filled up with zeros."""
+    return (np.pad(w, ((0, 0), (0, -w.shape[1] % GROUP))) if w.shape[1] % GROUP else w).reshape(len(w), -1, GROUP)
+
+
+def definition(w: np.ndarray, precision: str) -> Quantised:
+    low, high = RANGES[precision]
+    groups = in_groups(w).astype(f32)
+    # The largest weight, with its sign, goes to the `low` end, which in 4 bits has one level more.
+    peaks = np.where(groups.max(-1) >= -groups.min(-1), groups.max(-1), groups.min(-1))
+    steps = peaks / f32(low)
+    row_scales = np.abs(steps).max(-1) / f32(126.5) + TINY
+    group_scales = np.copysign(np.floor(np.abs(steps) / row_scales[:, None]) + 1, steps)
+    integers = np.rint(groups * (1 / (group_scales * row_scales[:, None]))[..., None]).clip(low, high)
+    return integers.astype(np.int8).reshape(len(w), -1), group_scales.astype(np.int8), row_scales
+
+
+def restore(integers: np.ndarray, group_scales: np.ndarray, row_scales: np.ndarray) -> np.ndarray:
+    """The float32 weights that a quantised matrix stands for, with its filling."""
+    return integers * np.repeat(group_scales * row_scales[:, None], GROUP, axis=1)
+
+
+@helper
+def peak(group: np.ndarray) -> np.float32:
+    """The entry of largest size, with its sign. NaN counts as largest, so it is never lost."""
+    top = np.uint32(0)
+    for i in range(GROUP):
+        number = np.uint32(bits(widen(group[i])))
+        top = max(top, np.uint32(number << 1 | ~number >> 31 & 1))  # the size, then a bit for "positive"
+    return from_bits(top >> 1 | ~top << 31)
+
+
+@Kernel
+def _quantise(groups: np.ndarray, low: int, high: int, out: Quantised) -> None:
+    integers, group_scales, row_scales = out
+    for n in prange(len(groups)):
+        steps, top = np.empty(groups.shape[1], f32), np.int32(0)
+        for g in range(len(steps)):
+            steps[g] = peak(groups[n, g]) / f32(low)
+            top = max(top, bits(abs(steps[g])))
+        row_scales[n] = from_bits(top) / f32(126.5) + TINY
+        for g in range(len(steps)):
+            scale = np.copysign(np.floor(abs(steps[g]) / row_scales[n]) + f32(1), steps[g])
+            group_scales[n, g], inverse = scale, f32(1) / (scale * row_scales[n])
+            for i in range(GROUP):
+                integers[n, g, i] = min(max(np.rint(widen(groups[n, g, i]) * inverse), f32(low)), f32(high))
+
+
+def tuned(w: np.ndarray, precision: str) -> Quantised:
+    groups = carried(in_groups(w))
+    out = np.empty(groups.shape, np.int8), np.empty(groups.shape[:2], np.int8), np.empty(len(w), f32)
+    _quantise(w.nbytes, groups, *RANGES[precision], out)
+    return out[0].reshape(len(w), -1), out[1], out[2]

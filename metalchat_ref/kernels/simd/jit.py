@@ -1,0 +1,106 @@
+"""How kernels are compiled: on first use, once for one thread and once for many, and kept on disk.
+
+Nothing is compiled with `fastmath=True`. It would let LLVM reorder sums, so that results would depend on the batch,
+and assume that there is no NaN or infinity, which attention masks are made of.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import register_jitable
+
+from metalchat_ref.kernels import threads
+from metalchat_ref.kernels.simd.target import FEATURES
+from metalchat_ref.kernels.simd.words import zeros
+
+# A function for kernels to call. The "numpy" error model spares every division a test for zero.
+helper = register_jitable(error_model="numpy", forceinline=True)
+
+# numba notices edits to a kernel's own file only, so a digest of them all goes into the name that it is cached under.
+SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+DIGEST = hashlib.sha256(SOURCES + f"{numba.__version__} {sorted(FEATURES)}".encode()).hexdigest()[:12]
+
+
+class Kernel:
+    """Decorates a function with a `prange` loop. Call it with the bytes that it will touch, then its own arguments.
+
+    Little work stays on one thread, since waking the others would take longer. Only the first argument may vary in
+    dtype: each cached file then holds one signature, and processes that compile at once cannot mix them up.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+        self.variants: dict[tuple[bool, np.dtype], Callable] = {}
+
+    def __call__(self, work: int, *args: Any) -> Any:
+        key = (work >= threads.team.worth_sharing, args[0].dtype)
+        return (self.variants.get(key) or self._compile(*key))(*args)
+
+    def _compile(self, parallel: bool, dtype: np.dtype) -> Callable:
+        threads.start()
+        copy = FunctionType(self.function.__code__, self.function.__globals__)
+        copy.__qualname__ += f"_{'parallel' if parallel else 'serial'}_{dtype}_{DIGEST}"
+        # Only `prange` becomes parallel; by default every array expression would be a parallel loop of its own.
+        only_prange = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy"), False)
+        jit = numba.njit(parallel=parallel and only_prange, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+        compiled = self.variants[parallel, dtype] = jit(copy)
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            _say("No folder for compiled kernels is writable; set NUMBA_CACHE_DIR to keep them.")
+        return compiled
+
+
+def any_height(tallest: int) -> Callable[[Callable], Callable]:
+    """Lets `f(sums, ...)`, which is compiled for one height of tile, be called as `f(rows, ...)`.
+
+    It gets a tile of zeros, `rows` tall but no taller than `tallest`, which is 4 or 6.
+    """
+    beyond_four = tallest > 4
+
+    def decorate(function: Callable) -> Callable:
+        f = helper(function)
+
+        def choose(rows: int, *args: Any) -> None:
+            if rows == 1:
+                f(zeros(1), *args)
+            elif rows == 2:
+                f(zeros(2), *args)
+            elif rows == 3:
+                f(zeros(3), *args)
+            elif rows >= tallest:
+                f(zeros(tallest), *args)
+            elif beyond_four:
+                f(zeros(4), *args) if rows == 4 else f(zeros(5), *args)
+
+        choose.__qualname__ = f"{function.__qualname__}_of_any_height"
+        return helper(choose)
+
+    return decorate
+
+
+@cache
+def _say(message: str) -> None:
+    logging.getLogger("metalchat_ref").warning(message)
+
+
+class _Announcer(event.Listener):
+    """numba raises this event only when it misses its disk cache."""
+
+    def on_start(self, compiling: event.Event) -> None:
+        if compiling.data["dispatcher"].py_func.__qualname__.endswith(DIGEST):
+            _say("Compiling kernels for this CPU. They are kept on disk, so later runs start at once.")
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

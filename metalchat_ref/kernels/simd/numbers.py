@@ -1,0 +1,67 @@
+"""16-bit floats for numba, which has none: arrays carry their bits as integers, and these words convert them.
+
+bfloat16 is the top half of a float32: the same range, with 8 bits of precision. float16 has 11, and ends at 65,504.
+"""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from metalchat_ref.kernels.simd.products import F32, I16, I32, vector
+from metalchat_ref.kernels.simd.target import F16_LOADS
+
+BF16, F16, FLOAT32 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.float16), np.dtype(np.float32)
+CARRIERS = {BF16: np.dtype(np.uint16), FLOAT32: FLOAT32} | ({F16: np.dtype(np.int16)} if F16_LOADS else {})
+
+
+def carried(array: np.ndarray) -> np.ndarray:
+    """The same memory under the dtype that kernels know it by: uint16 for bfloat16, int16 for float16."""
+    return array.view(CARRIERS[array.dtype])
+
+
+def as_float32(b: ir.IRBuilder, value: ir.Value, carrier: types.Type) -> ir.Value:
+    """Convert one number, or a row of them."""
+
+    def shaped(element: ir.Type) -> ir.Type:
+        return vector(element) if isinstance(value.type, ir.VectorType) else element
+
+    if carrier == types.uint16:
+        return b.bitcast(b.shl(b.zext(value, shaped(I32)), shaped(I32)(16)), shaped(F32))
+    if carrier == types.int16:
+        return b.fpext(b.bitcast(value, shaped(ir.HalfType())), shaped(F32))
+    return b.sitofp(value, shaped(F32)) if carrier == types.int8 else value
+
+
+@intrinsic
+def widen(_: Any, number: Any) -> Any:
+    """The float32 that an entry of a carried array stands for."""
+    return types.float32(number), lambda context, b, signature, args: as_float32(b, args[0], number)
+
+
+@intrinsic
+def narrow(_: Any, number: Any, like: Any) -> Any:
+    """A float32, rounded to the nearest entry that the carried array `like` can hold."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        if like.dtype == types.uint16:
+            whole = b.bitcast(args[0], I32)
+            half_up = b.add(I32(0x7FFF), b.and_(b.lshr(whole, I32(16)), I32(1)))  # ties go to the even neighbour
+            return b.trunc(b.lshr(b.add(whole, half_up), I32(16)), I16)
+        return b.bitcast(b.fptrunc(args[0], ir.HalfType()), I16) if like.dtype == types.int16 else args[0]
+
+    return like.dtype(types.float32, like), generate
+
+
+@intrinsic
+def bits(_: Any, number: Any) -> Any:
+    """The bits of a float32, as an int32. Loops vectorise over an integer `max`, and not over a float one."""
+    return types.int32(types.float32), lambda context, b, signature, args: b.bitcast(args[0], I32)
+
+
+@intrinsic
+def from_bits(_: Any, number: Any) -> Any:
+    return types.float32(types.int32), lambda context, b, signature, args: b.bitcast(args[0], F32)

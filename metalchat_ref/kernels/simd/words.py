@@ -1,0 +1,169 @@
+"""The SIMD words: a few operations on a *tile*, some rows of LANES numbers that stay in vector registers.
+
+numba cannot be talked into keeping 24 sums in registers, so each word here writes a few lines of LLVM's language
+itself. A row is one wide vector, which LLVM cuts into the CPU's registers. Kernels are then plain loops over these
+words: read the docstrings here, then `matmul.py`. Like the rest of numba, no word checks bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from metalchat_ref.kernels.simd import products
+from metalchat_ref.kernels.simd.numbers import as_float32
+from metalchat_ref.kernels.simd.products import F32, I32, call, pick, splat, vector
+from metalchat_ref.kernels.simd.target import LANES
+
+PACKED = {types.uint32: "pairs", types.int32: "bytes"}  # a lane holds two bfloat16, or four 8-bit integers
+
+
+class Tile(types.Type):
+    """numba's type for a tile. The height is part of it, so a function is compiled once for each height it is given."""
+
+    def __init__(self, kind: str, rows: int) -> None:
+        self.kind, self.rows = kind, rows
+        super().__init__(f"Tile({kind}, {rows})")
+
+
+@register_model(Tile)
+class TileModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, tile: Tile) -> None:
+        super().__init__(manager, tile, ir.ArrayType(vector(F32 if tile.kind == "float" else I32), tile.rows))
+
+
+def _address(context: Any, b: ir.IRBuilder, signature: Any, args: Any, at: int, down: int = 0) -> ir.Value:
+    """The address of array[index], `down` rows further on, where arguments `at` and `at + 1` are array and index."""
+    array_type, index_type = signature.args[at : at + 2]
+    index = [
+        context.cast(b, value, of, types.intp)
+        for value, of in zip(cgutils.unpack_tuple(b, args[at + 1]), index_type, strict=True)
+    ]
+    if down:
+        index[-2] = b.add(index[-2], index[-2].type(down))
+    return cgutils.get_item_pointer(context, b, array_type, context.make_array(array_type)(context, b, args[at]), index)
+
+
+def _rows(b: ir.IRBuilder, tile: ir.Value) -> list[ir.Value]:
+    return [b.extract_value(tile, r) for r in range(tile.type.count)]
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, rows: Any) -> Any:
+    """A tile of float zeros. `rows` must be a constant."""
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+    tile = Tile("float", rows.literal_value)
+    return tile(rows), lambda context, b, signature, args: context.get_value_type(tile)(None)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """One row: LANES entries from array[index] on. Single numbers become float32; pairs and bytes stay packed."""
+    kind = PACKED.get(array.dtype, "float")
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        address = _address(context, b, signature, args, 0)
+        row = b.load(b.bitcast(address, vector(context.get_data_type(array.dtype)).as_pointer()), align=1)
+        return cgutils.pack_array(b, [as_float32(b, row, array.dtype) if kind == "float" else row])
+
+    return Tile(kind, 1)(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, tile: Any) -> Any:
+    """array[m + r, n : n + LANES] = tile[r] for every row r, where index is (m, n)."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
+        for r, row in enumerate(_rows(b, args[2])):
+            b.store(row, b.bitcast(_address(context, b, signature, args, 0, r), row.type.as_pointer()), align=4)
+
+    return types.none(array, index, tile), generate
+
+
+@intrinsic
+def column(_: Any, like: Any, x: Any, index: Any) -> Any:
+    """A tile as tall as `like`, with x[m + r, k] in every lane of row r, where index is (m, k)."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        entries = [b.load(_address(context, b, signature, args, 1, r)) for r in range(like.rows)]
+        return cgutils.pack_array(b, [splat(b, entry) for entry in entries])
+
+    return Tile("float" if x.dtype == types.float32 else "int", like.rows)(like, x, index), generate
+
+
+def _by_row(result: Tile, operands: tuple[Tile, ...], step: Callable[..., ir.Value]) -> Any:
+    """A word that applies `step` to its operands row by row. An operand of one row serves every row."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        tiles = [_rows(b, tile) for tile in args]
+        rows = [step(b, *(t[r % len(t)] for t in tiles)) for r in range(result.rows)]
+        # An empty line of assembly, which LLVM will not unroll around. Left free, it does, and runs out of registers.
+        b.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        return cgutils.pack_array(b, rows)
+
+    return result(*operands), generate
+
+
+@intrinsic
+def multiply_add(_: Any, sums: Any, w: Any, x: Any) -> Any:
+    """sums + w * x. Where a lane holds several numbers, * is their dot product: see `products.py`."""
+    return _by_row(sums, (sums, w, x), products.BY_KIND[w.kind])
+
+
+@intrinsic
+def multiply(_: Any, tile: Any, other: Any) -> Any:
+    return _by_row(tile, (tile, other), ir.IRBuilder.fmul)
+
+
+@intrinsic
+def add(_: Any, tile: Any, other: Any) -> Any:
+    return _by_row(tile, (tile, other), ir.IRBuilder.fadd)
+
+
+@intrinsic
+def total(_: Any, tile: Any) -> Any:
+    """The sum of the first row's lanes, always in the same order: fold the row in half until one lane is left."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        row = _rows(b, args[0])[0]
+        while half := row.type.count // 2:
+            row = b.fadd(pick(b, row, row, range(half)), pick(b, row, row, range(half, 2 * half)))
+        return b.extract_element(row, I32(0))
+
+    return types.float32(tile), generate
+
+
+@intrinsic
+def to_float(_: Any, tile: Any) -> Any:
+    return _by_row(Tile("float", tile.rows), (tile,), lambda b, row: b.sitofp(row, vector(F32)))
+
+
+@intrinsic
+def low_nibbles(_: Any, tile: Any) -> Any:
+    """The low four bits of every byte."""
+    return _by_row(Tile("nibbles", 1), (tile,), lambda b, row: b.and_(row, splat(b, I32(0x0F0F0F0F))))
+
+
+@intrinsic
+def high_nibbles(_: Any, tile: Any) -> Any:
+    """The high four bits of every byte."""
+
+    def step(b: ir.IRBuilder, row: ir.Value) -> ir.Value:
+        return b.and_(b.lshr(row, splat(b, I32(4))), splat(b, I32(0x0F0F0F0F)))
+
+    return _by_row(Tile("nibbles", 1), (tile,), step)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching into the L2 cache the 64 bytes at `offset` bytes into the array. Past its end is harmless."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
+        start = b.bitcast(context.make_array(array)(context, b, args[0]).data, cgutils.voidptr_t)
+        call(b, "llvm.prefetch.p0", ir.VoidType(), b.gep(start, [args[1]]), I32(0), I32(2), I32(1))
+
+    return types.none(array, types.intp), generate

@@ -1,0 +1,153 @@
+"""What every transformer offers, given a `forward`: `logits`, and `transform` for one sequence at a time.
+
+`transformer.py` has the real `forward`. A scripted one can stand in for it, under the engine and the interpreter too.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.kernels import threads as kernel_threads
+from metalchat_ref.kernels.paging import PAGE, Layout, Span
+from metalchat_ref.kernels.simd.numbers import BF16, CARRIERS, F16, FLOAT32
+from metalchat_ref.model.cache import Cache, Chain, page_bytes
+from metalchat_ref.model.config import Config
+
+CHUNK = 512  # the most tokens in one forward pass: enough to keep the multipliers busy, few enough to stay in cache
+CACHE_BYTES = 2 << 30
+
+
+class Chunk(NamedTuple):
+    """New tokens for a sequence whose cache has room for them. Logits are wanted for the last `wanted`."""
+
+    chain: Chain
+    tokens: list[int]
+    wanted: int
+
+
+class Batch:
+    """Chunks laid end to end: the input of one forward pass."""
+
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self.chunks = chunks
+        self.ids = np.array([token for chunk in chunks for token in chunk.tokens])  # (T,)
+        self.layout = Layout([Span(c.chain.length, len(c.tokens), [p.number for p in c.chain.pages]) for c in chunks])
+        ends = self.layout.rows[1:].tolist()
+        self.wanted = [row for c, end in zip(chunks, ends, strict=True) for row in range(end - c.wanted, end)]
+
+
+class Candidates(NamedTuple):
+    """The tokens that could come next. A sampler narrows them down: see `generation/samplers.py`."""
+
+    logits: np.ndarray  # float32 (n,)
+    ids: np.ndarray  # (n,)
+    history: Sequence[int]  # the tokens so far
+
+
+Sampler = Callable[[Candidates], Candidates]
+
+
+def greedy(candidates: Candidates) -> Candidates:
+    best = [candidates.logits.argmax()]
+    return Candidates(candidates.logits[best], candidates.ids[best], candidates.history)
+
+
+class BasicTransformer(ABC):
+    def __init__(
+        self,
+        config: Config,
+        threads: int | None = None,
+        context: int | None = None,
+        cache_bytes: int | None = None,
+        exact: bool = False,
+    ) -> None:
+        self.config, self.threads = config, kernel_threads.resolve(threads)
+        most = config.max_position_embeddings
+        if context is not None and not 1 <= context <= most:
+            raise InputError(f"context must be from 1 to {most} for this model, not {context}")
+        self.context = context or most
+        self._cache_dtype = FLOAT32 if exact else F16 if F16 in CARRIERS else BF16
+        size, one_sequence = page_bytes(config, self._cache_dtype), -(-self.context // PAGE)
+        self._pages = max(CACHE_BYTES // size, one_sequence) if cache_bytes is None else cache_bytes // size
+        if self._pages < 1:
+            raise InputError(f"cache_bytes must be at least {size} for this model, not {cache_bytes}")
+        self.context = min(self.context, self._pages * PAGE)
+        self._vocabulary = np.arange(config.vocab_size)
+        self._vocabulary.flags.writeable = False
+        self._sampler: Sampler | None = greedy
+        self._cache, self._chain = self.new_cache(), Chain()  # of `transform`
+        self._history: list[int] = []
+
+    @abstractmethod
+    def forward(self, batch: Batch, cache: Cache) -> np.ndarray:
+        """Logits (len(batch.wanted), V)."""
+
+    def new_cache(self) -> Cache:
+        return Cache(self.config, self._cache_dtype, self._pages)
+
+    def check(self, ids: Iterable[int], start: int = 0) -> list[int]:
+        """`ids` as a list, if the model can read them from this position on."""
+        try:
+            tokens = [operator.index(token) for token in ids]
+        except TypeError:
+            raise InputError("token ids must be a flat list of whole numbers") from None
+        if not tokens:
+            raise InputError("the prompt is empty")
+        if start + len(tokens) > self.context:
+            raise InputError(f"the prompt has {start + len(tokens)} tokens, and the context holds {self.context}")
+        for token in min(tokens), max(tokens):
+            if not 0 <= token < self.config.vocab_size:
+                raise InputError(f"token id {token} is outside the vocabulary, 0 to {self.config.vocab_size - 1}")
+        return tokens
+
+    def candidates(self, logits: np.ndarray, history: Sequence[int]) -> Candidates:
+        """The whole vocabulary, for a sampler."""
+        if not np.isfinite(logits.max()):
+            raise InputError(
+                "the model's logits are not finite: a weight is NaN, a custom kernel is wrong, "
+                'or a key or value is too large for 16 bits (try precision="f32")'
+            )
+        return Candidates(logits, self._vocabulary, history)
+
+    def logits(self, ids: Iterable[int]) -> np.ndarray:
+        """float32 (len(ids), V), from an empty context. Row i scores the token after ids[i]."""
+        tokens, cache, chain = self.check(ids), self.new_cache(), Chain()
+        out = np.empty((len(tokens), self.config.vocab_size), np.float32)
+        for start in range(0, len(tokens), CHUNK):
+            part = tokens[start : start + CHUNK]
+            out[start : start + CHUNK] = kernel_threads.run(
+                self.threads, self._feed, cache, Chunk(chain, part, len(part))
+            )
+        return out
+
+    def set_sampler(self, sampler: Sampler | None) -> None:
+        """The sampler of `transform`. With None, it returns every vocabulary index, in order."""
+        self._sampler = sampler
+
+    def transform(self, ids: Iterable[int], start_pos: int = 0) -> np.ndarray:
+        """Put `ids` after the first `start_pos` tokens of earlier calls; return the ids that the sampler keeps."""
+        if isinstance(ids, np.ndarray) and ids.ndim == 2 and len(ids) == 1:  # a batch of one
+            ids = ids[0]
+        return kernel_threads.run(self.threads, self._transform, self.check(ids, start_pos), start_pos)
+
+    def _transform(self, tokens: list[int], start: int) -> np.ndarray:
+        if not 0 <= start <= len(self._history):
+            raise InputError(f"start_pos must be from 0 to {len(self._history)}, the tokens so far, not {start}")
+        self._history[start:] = tokens
+        if start < self._chain.length:
+            self._cache.release(self._chain)
+            self._chain = self._cache.claim(self._cache.find(self._history[:-1]))
+        while rest := self._history[self._chain.length :]:
+            logits = self._feed(self._cache, Chunk(self._chain, rest[:CHUNK], int(len(rest) <= CHUNK)))
+        candidates = self.candidates(logits[0], self._history)
+        return (self._sampler(candidates) if self._sampler else candidates).ids.copy()
+
+    def _feed(self, cache: Cache, chunk: Chunk) -> np.ndarray:
+        cache.reserve(chunk.chain, len(chunk.tokens))  # a cache always has room for one sequence
+        logits = self.forward(Batch([chunk]), cache)
+        cache.commit(chunk.chain, chunk.tokens)
+        return logits

@@ -1,0 +1,146 @@
+"""The KV cache: the keys and values of tokens already read, so that each token is computed once.
+
+They live in pages of 64 positions (`kernels/paging.py`). A page's contents depend only on its tokens and those before
+them, so the pages form a tree: sequences that start alike share pages, and the pages of a finished sequence stay, idle,
+in case another one starts the same way. Only the last page of a sequence is ever written, and it is never shared.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from metalchat_ref.kernels.paging import PAGE, new_pool
+from metalchat_ref.model.config import Config
+
+IDLE_BYTES = 256 << 20  # with this much lying idle, the cache recycles pages instead of growing
+
+Pool = tuple[np.ndarray, np.ndarray]  # one layer's keys and values
+
+
+@dataclass(eq=False)
+class Page:
+    number: int  # its place in the pools
+    parent: "Page | None"
+    tokens: list[int] = field(default_factory=list)
+    children: list["Page"] = field(default_factory=list)
+    users: int = 1
+
+
+@dataclass(eq=False)
+class Chain:
+    """The pages that one sequence holds, and how many of its tokens they cover."""
+
+    pages: list[Page] = field(default_factory=list)
+    length: int = 0
+
+
+def common_length(a: list[int], b: list[int]) -> int:
+    """How many tokens two lists start with in common."""
+    if a == b:
+        return len(a)
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+def page_bytes(config: Config, dtype: np.dtype) -> int:
+    pool = new_pool(1, config.num_key_value_heads, config.head_dim, dtype)
+    return config.num_hidden_layers * sum(part.nbytes for part in pool)
+
+
+class Cache:
+    def __init__(self, config: Config, dtype: np.dtype, capacity: int) -> None:
+        self._shape = config.num_key_value_heads, config.head_dim, dtype
+        self.pools = [new_pool(0, *self._shape) for _ in range(config.num_hidden_layers)]
+        self.page_bytes, self.capacity = page_bytes(config, dtype), capacity  # capacity is in pages
+        self._root = Page(-1, None)
+        self._idle: dict[Page, None] = {}  # longest idle first, which puts every page before its parent
+        self._free: list[int] = []
+        self._made = 0  # pages that have ever been used; the rest of the pools is untouched, and takes no memory
+
+    @property
+    def nbytes(self) -> int:
+        return self._made * self.page_bytes
+
+    @property
+    def available(self) -> int:
+        """How many pages no sequence holds."""
+        return self.capacity - self._made + len(self._free) + len(self._idle)
+
+    def find(self, tokens: list[int]) -> Chain:
+        """The longest cached prefix of `tokens`. Its last page may go on differently."""
+        found, page = Chain(), self._root
+        while page.children and found.length == PAGE * len(found.pages):
+            wanted = tokens[found.length : found.length + PAGE]
+            page = max(reversed(page.children), key=lambda child: common_length(child.tokens, wanted))
+            if not (shared := common_length(page.tokens, wanted)):
+                break
+            found.pages.append(page)
+            found.length += shared
+        return found
+
+    def claim(self, found: Chain) -> Chain:
+        """Hold what `find` found: share its full pages, and copy the rest. That may take one available page."""
+        whole, rest = divmod(found.length, PAGE)
+        chain = Chain(found.pages[:whole], whole * PAGE)
+        for page in chain.pages:
+            page.users += 1
+            self._idle.pop(page, None)
+        if rest and self.reserve(chain, rest):
+            source, copy = found.pages[whole], chain.pages[whole]
+            for keys, values in self.pools:
+                keys[copy.number], values[copy.number] = keys[source.number], values[source.number]
+            self.commit(chain, source.tokens[:rest])
+        return chain
+
+    def reserve(self, chain: Chain, count: int) -> bool:
+        """Make room for `count` more tokens, if there is any."""
+        missing = -(-(chain.length + count) // PAGE) - len(chain.pages)
+        if missing > self.available:
+            return False
+        for _ in range(missing):
+            parent = chain.pages[-1] if chain.pages else self._root
+            chain.pages.append(Page(self._take(), parent))
+            parent.children.append(chain.pages[-1])
+        return True
+
+    def commit(self, chain: Chain, tokens: list[int]) -> None:
+        """Record that a forward pass has stored these tokens. A guess that is never committed is just overwritten."""
+        for token in tokens:
+            chain.pages[chain.length // PAGE].tokens.append(token)
+            chain.length += 1
+
+    def release(self, chain: Chain) -> None:
+        for page in reversed(chain.pages):
+            page.users -= 1
+            if not page.tokens:
+                self._forget(page)
+            elif not page.users:
+                self._idle[page] = None
+        chain.pages, chain.length = [], 0
+
+    def clear(self) -> None:
+        """Forget every prefix that no sequence holds."""
+        for page in list(self._idle):
+            self._forget(page)
+
+    def _forget(self, page: Page) -> None:
+        assert page.parent and not page.children
+        self._idle.pop(page, None)
+        page.parent.children.remove(page)
+        self._free.append(page.number)
+
+    def _take(self) -> int:
+        if not self._free and (self._made == self.capacity or len(self._idle) * self.page_bytes > IDLE_BYTES):
+            self._forget(next(iter(self._idle)))
+        if self._free:
+            return self._free.pop()
+        if self._made == len(self.pools[0][0]):
+            self._grow()
+        self._made += 1
+        return self._made - 1
+
+    def _grow(self) -> None:
+        """One layer at a time, so that the old pools and the new never both exist in full."""
+        for i, old in enumerate(self.pools):
+            self.pools[i] = new_pool(min(self.capacity, max(8, 4 * self._made)), *self._shape)
+            for new_part, old_part in zip(self.pools[i], old, strict=True):
+                new_part[: self._made] = old_part

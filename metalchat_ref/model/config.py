@@ -1,0 +1,172 @@
+"""A checkpoint's config.json, as the numbers that the forward pass needs. Model families differ here and nowhere else.
+
+Defaults are those of transformers, since a file may leave out whatever equals them. A value that would change the
+maths in a way that we do not implement is refused. Read `weights.py` next.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.model.rotation import Rotation
+
+QWEN = {"max_position_embeddings": 32768, "max_window_layers": 28, "sliding_window": 4096, "num_key_value_heads": 32}
+FAMILIES: dict[str, dict[str, Any]] = {
+    "llama": {"max_position_embeddings": 2048},
+    "mistral": {"max_position_embeddings": 131072, "sliding_window": 4096, "num_key_value_heads": 8},
+    "qwen2": QWEN,
+    "qwen3": {**QWEN, "head_dim": 128},
+    "gemma3_text": {
+        "max_position_embeddings": 131072,
+        "sliding_window": 4096,
+        "num_key_value_heads": 4,
+        "head_dim": 256,
+        "vocab_size": 262208,
+        "hidden_activation": "gelu_pytorch_tanh",
+        "query_pre_attn_scalar": 256,
+        "rope_theta": 1e6,
+        "tie_word_embeddings": True,
+    },
+}
+CURVES = {"silu": "silu", "swish": "silu", "gelu_pytorch_tanh": "gelu", "gelu_new": "gelu"}
+MUST_BE_OFF = (
+    "attn_logit_softcapping",
+    "final_logit_softcapping",
+    "use_bidirectional_attention",
+    "rope_interleaved",
+    "quantization_config",
+    "dual_chunk_attention_config",
+)
+MOST_LAYERS = 1024
+
+
+@dataclass(frozen=True)
+class Config:
+    model_type: str
+    vocab_size: int  # V
+    hidden_size: int  # D
+    intermediate_size: int  # F
+    num_hidden_layers: int
+    num_attention_heads: int  # H
+    num_key_value_heads: int  # G
+    head_dim: int  # Dh
+    max_position_embeddings: int
+    rms_norm_eps: float
+    tie_word_embeddings: bool
+    curve: str  # of the MLP's gate
+    attention_scale: float
+    windows: tuple[int | None, ...]  # for each layer, how many positions a query sees; None for all
+    rotations: tuple[Rotation, ...]  # for each layer
+    biased: frozenset[str]  # the projections that add a bias
+    qk_norm: bool  # queries and keys are normalised, head by head
+    output_norms: bool  # so are the outputs of attention and the MLP
+    norm_offset: float  # added to the stored weight of every norm
+    embedding_scale: float
+
+    @staticmethod
+    def from_json(file: dict[str, Any]) -> "Config":
+        family = _choice("model_type", file.get("model_type"), FAMILIES)
+        c, gemma = {**FAMILIES[family], **file}, family == "gemma3_text"
+        _refuse_what_we_lack(c)
+        width, heads = _count(c, "hidden_size"), _count(c, "num_attention_heads")
+        groups, head_dim = _count(c, "num_key_value_heads", heads), _count(c, "head_dim", width // heads)
+        if heads % groups or head_dim % 2:
+            raise InputError("config.json: num_key_value_heads must divide num_attention_heads, and head_dim be even")
+        kinds = _layer_types(c, _count(c, "num_hidden_layers"))
+        activation = "hidden_activation" if gemma else "hidden_act"
+        return Config(
+            model_type=family,
+            vocab_size=_count(c, "vocab_size"),
+            hidden_size=width,
+            intermediate_size=_count(c, "intermediate_size"),
+            num_hidden_layers=len(kinds),
+            num_attention_heads=heads,
+            num_key_value_heads=groups,
+            head_dim=head_dim,
+            max_position_embeddings=_count(c, "max_position_embeddings"),
+            rms_norm_eps=_number(c, "rms_norm_eps", 1e-6),
+            tie_word_embeddings=bool(c.get("tie_word_embeddings")),
+            curve=CURVES[_choice(activation, c.get(activation, "silu"), CURVES)],
+            attention_scale=(_number(c, "query_pre_attn_scalar") if gemma else head_dim) ** -0.5,
+            windows=tuple(_count(c, "sliding_window") if kind == "sliding_attention" else None for kind in kinds),
+            rotations=tuple(_rotation(c, kind, head_dim) for kind in kinds),
+            biased=_biased(c),
+            qk_norm=gemma or family == "qwen3",
+            output_norms=gemma,
+            norm_offset=float(gemma),
+            embedding_scale=width**0.5 if gemma else 1.0,
+        )
+
+
+def _refuse_what_we_lack(c: dict[str, Any]) -> None:
+    for key in MUST_BE_OFF:
+        if c.get(key):
+            raise InputError(f"config.json: {key} is set, and that is not implemented")
+    for architecture in c.get("architectures") or []:
+        if not str(architecture).endswith("ForCausalLM"):
+            raise InputError(f"config.json: the architecture {architecture!r} does not generate text")
+
+
+def _layer_types(c: dict[str, Any], layers: int) -> list[str]:
+    """For each layer, "sliding_attention" or "full_attention"."""
+    if layers > MOST_LAYERS:
+        raise InputError(f"config.json: num_hidden_layers is {layers}; the limit is {MOST_LAYERS}")
+    if c.get("layer_types") is not None:
+        if not isinstance(c["layer_types"], list) or len(c["layer_types"]) != layers:
+            raise InputError(f"config.json: layer_types must be a list of {layers}, one for each layer")
+        return [_choice("layer_types", kind, ("sliding_attention", "full_attention")) for kind in c["layer_types"]]
+    if c["model_type"] == "gemma3_text":
+        pattern = _count(c, "sliding_window_pattern", c.get("_sliding_window_pattern", 6))
+        sliding = [(i + 1) % pattern != 0 for i in range(layers)]
+    elif c["model_type"] in ("qwen2", "qwen3") and c.get("use_sliding_window") and c["sliding_window"]:
+        sliding = [i >= c["max_window_layers"] for i in range(layers)]
+    else:
+        sliding = [c["model_type"] == "mistral" and c["sliding_window"] is not None] * layers
+    return ["sliding_attention" if slides else "full_attention" for slides in sliding]
+
+
+def _rotation(c: dict[str, Any], kind: str, head_dim: int) -> Rotation:
+    """Older files have `rope_theta` and `rope_scaling`; newer ones `rope_parameters`, perhaps for each kind of layer."""
+    old, new = c.get("rope_scaling") or {}, c.get("rope_parameters") or {}
+    if not (isinstance(old, dict) and isinstance(new, dict) and isinstance(new.get(kind, new), dict)):
+        raise InputError("config.json: rope_scaling and rope_parameters must be objects")
+    if c["model_type"] == "gemma3_text" and kind == "sliding_attention":
+        rope = {"rope_theta": c.get("rope_local_base_freq"), **new.get(kind, {})}
+    else:
+        rope = {"rope_theta": c.get("rope_theta"), **new.get(kind, new), **old}
+    _choice("partial_rotary_factor", {**c, **rope}.get("partial_rotary_factor") or 1, [1])
+    scaling = _choice("rope_type", rope.get("rope_type", rope.get("type", "default")), ("default", "linear", "llama3"))
+    llama3 = None
+    if scaling == "llama3":
+        context = _number(rope, "original_max_position_embeddings", c["max_position_embeddings"])
+        llama3 = context, _number(rope, "low_freq_factor"), _number(rope, "high_freq_factor")
+    factor = 1.0 if scaling == "default" else _number(rope, "factor")
+    return Rotation(head_dim, _number(rope, "rope_theta", 1e4), factor, llama3)
+
+
+def _biased(c: dict[str, Any]) -> frozenset[str]:
+    if c["model_type"] == "qwen2":
+        return frozenset({"q_proj", "k_proj", "v_proj"})
+    attention = ["q_proj", "k_proj", "v_proj", "o_proj"] if c.get("attention_bias") else []
+    return frozenset(attention + (["gate_proj", "up_proj", "down_proj"] if c.get("mlp_bias") else []))
+
+
+def _choice(key: str, value: Any, known: Any) -> Any:
+    if value not in list(known):
+        raise InputError(f"config.json: {key} is {value!r}, and we implement only {', '.join(map(str, known))}")
+    return value
+
+
+def _number(c: dict[str, Any], key: str, default: float | None = None) -> float:
+    value = default if c.get(key) is None else c[key]
+    if type(value) not in (int, float) or not 0 < value < math.inf:  # type: ignore[operator]
+        raise InputError(f"config.json: {key} must be a positive number, not {value!r}")
+    return value  # type: ignore[return-value]
+
+
+def _count(c: dict[str, Any], key: str, default: int | None = None) -> int:
+    value = _number(c, key, default)
+    if value != int(value):
+        raise InputError(f"config.json: {key} must be a whole number, not {value!r}")
+    return int(value)

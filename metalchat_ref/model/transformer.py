@@ -1,0 +1,93 @@
+"""The forward pass: token ids in, and for each a score for every token that could come next.
+
+    x = embed(ids)
+    for each layer:  x += attention(norm(x));  x += mlp(norm(x))
+    logits = norm(x) @ head
+
+x is flat, (T, D): the new tokens of any number of sequences, one after another. Only attention needs to know whose
+they are. So reading a prompt, decoding one token for each of 32 chats, and checking a draft are all this one call.
+The arithmetic is in `kernels/` (`sets.py` has the letters of the shapes); `generation/engine.py` is the caller.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from metalchat_ref.kernels import NUMBA, Kernels
+from metalchat_ref.kernels.paging import Layout
+from metalchat_ref.model.basic import BasicTransformer, Batch
+from metalchat_ref.model.cache import Cache, Pool
+from metalchat_ref.model.config import Config
+from metalchat_ref.model.weights import Layer, Linear, Weights
+
+
+class Transformer(BasicTransformer):
+    def __init__(
+        self,
+        config: Config,
+        tensors: Mapping[str, np.ndarray],
+        precision: str = "auto",
+        kernels: Kernels | None = None,
+        threads: int | None = None,
+        context: int | None = None,
+        cache_bytes: int | None = None,
+    ) -> None:
+        super().__init__(config, threads, context, cache_bytes, exact=precision == "f32")
+        self.kernels = kernels or NUMBA
+        self.weights = Weights(config, tensors, precision, self.kernels, self.threads)
+        self.precision, self.weight_bytes = self.weights.precision, self.weights.nbytes
+
+    def forward(self, batch: Batch, cache: Cache) -> np.ndarray:
+        """Store the batch's keys and values in the cache, and return logits (wanted rows, V)."""
+        config, weights = self.config, self.weights
+        angles = {rotation: rotation.angles(batch.layout.positions) for rotation in set(config.rotations)}
+        x = self.kernels.embed(weights.embed_tokens, batch.ids) * config.embedding_scale  # (T, D)
+        for layer, pool, rotation, window in zip(
+            weights.layers, cache.pools, config.rotations, config.windows, strict=True
+        ):
+            x += self.attention(x, layer, pool, batch.layout, angles[rotation], window)
+            x += self.mlp(x, layer)
+        return self.unembed(x[batch.wanted])
+
+    def attention(
+        self,
+        x: np.ndarray,
+        layer: Layer,
+        pool: Pool,
+        layout: Layout,
+        angles: tuple[np.ndarray, ...],
+        window: int | None,
+    ) -> np.ndarray:
+        """(T, D) -> (T, D): each token gathers from the tokens before it."""
+        config, kernels = self.config, self.kernels
+        heads, groups = config.num_attention_heads, config.num_key_value_heads
+        qkv = self.linear(self.norm(x, layer.attention_norm), layer.qkv_proj).reshape(len(x), -1, config.head_dim)
+        q, k, v = qkv[:, :heads], qkv[:, heads:-groups], qkv[:, -groups:]  # (T, H, Dh), (T, G, Dh), (T, G, Dh)
+        q = kernels.rope(self.norm(q, layer.q_norm), *angles)
+        k = kernels.rope(self.norm(k, layer.k_norm), *angles)
+        kernels.store(k, v, *pool, layout)
+        mixed = kernels.attention(q, *pool, layout, config.attention_scale, window)  # (T, H, Dh)
+        return self.norm(self.linear(mixed.reshape(len(x), -1), layer.o_proj), layer.attention_output_norm)
+
+    def mlp(self, x: np.ndarray, layer: Layer) -> np.ndarray:
+        """(T, D) -> (T, D): each token on its own."""
+        gate_up = self.linear(self.norm(x, layer.mlp_norm), layer.gate_up_proj)  # (T, 2F)
+        hidden = self.kernels.activation(gate_up, self.config.curve)  # (T, F)
+        return self.norm(self.linear(hidden, layer.down_proj), layer.mlp_output_norm)
+
+    def unembed(self, x: np.ndarray) -> np.ndarray:
+        """(T, D) -> (T, V). The middle of a long prompt wants no logits, and then T is 0."""
+        if len(x) == 0:
+            return np.empty((0, self.config.vocab_size), np.float32)
+        return self.linear(self.norm(x, self.weights.norm), self.weights.lm_head)
+
+    def linear(self, x: np.ndarray, projection: Linear) -> np.ndarray:
+        """(T, in) -> (T, out)."""
+        y = self.kernels.matmul(x, projection.weight)
+        return y if projection.bias is None else y + projection.bias
+
+    def norm(self, x: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        """RMSNorm over the last axis. A family that has no norm in this place has no weight for it."""
+        if weight is None:
+            return x
+        return self.kernels.rms_norm(x.reshape(-1, len(weight)), weight, self.config.rms_norm_eps).reshape(x.shape)

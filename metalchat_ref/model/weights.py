@@ -1,0 +1,120 @@
+"""A checkpoint's tensors, by their Hugging Face names, checked and packed for the kernels.
+
+Projections that read the same input are stacked into one matrix, so that they are one matmul. Every tensor has to be
+accounted for: one that is left over means a model that we would compute wrongly. Read `transformer.py` next.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.kernels import Kernels, threads
+from metalchat_ref.kernels.pack import DTYPES
+from metalchat_ref.model.config import Config
+
+PRECISIONS = ("auto", "f32", "q8", "q4")
+NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+@dataclass(frozen=True)
+class Linear:
+    weight: Any  # (out, in), packed
+    bias: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    attention_norm: np.ndarray
+    qkv_proj: Linear
+    o_proj: Linear
+    mlp_norm: np.ndarray
+    gate_up_proj: Linear
+    down_proj: Linear
+    q_norm: np.ndarray | None
+    k_norm: np.ndarray | None
+    attention_output_norm: np.ndarray | None
+    mlp_output_norm: np.ndarray | None
+
+
+class Weights:
+    """`embed_tokens`, `layers`, `norm` and `lm_head`. Tensors are read one at a time, and only the packed ones kept."""
+
+    def __init__(self, config: Config, tensors: Mapping[str, np.ndarray], precision: str, kernels: Kernels, team: int):
+        if precision not in PRECISIONS:
+            raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
+        self._config, self._tensors, self._asked, self._kernels, self._team = config, tensors, precision, kernels, team
+        # Old checkpoints stored RoPE's frequencies, which follow from the config.
+        self._unread = {name for name in tensors if not name.endswith("rotary_emb.inv_freq")}
+        self.nbytes = 0  # of the matrices that every token reads
+        self.embed_tokens, self.lm_head = self._ends()
+        self.layers = [self._layer(f"model.layers.{i}") for i in range(config.num_hidden_layers)]
+        self.norm = self._norm("model.norm", config.hidden_size)
+        if self._unread:
+            raise InputError(f"the checkpoint has tensors that this model does not use: {sorted(self._unread)[:5]}")
+        del self._tensors
+
+    def _read(self, name: str, *shape: int) -> np.ndarray:
+        if name not in self._unread:
+            raise InputError(f"the checkpoint lacks the tensor {name}")
+        self._unread.remove(name)
+        tensor = self._tensors[name]
+        if tensor.shape != shape:
+            raise InputError(f"the tensor {name} has shape {tensor.shape}, and config.json implies {shape}")
+        if tensor.dtype not in NAMES:
+            raise InputError(f"the tensor {name} is {tensor.dtype}, not bfloat16, float16 or float32")
+        return tensor
+
+    def _pack(self, w: np.ndarray, precision: str) -> Any:
+        packed = threads.run(self._team, self._kernels.pack, w, NAMES[w.dtype] if precision == "auto" else precision)
+        self.nbytes += getattr(packed, "nbytes", 4 * w.size)
+        return packed
+
+    def _ends(self) -> tuple[Any, Linear]:
+        """The embedding table and the output head. They are the largest, so they are read while memory is empty."""
+        c, kernels = self._config, self._kernels
+        table = self._read("model.embed_tokens.weight", c.vocab_size, c.hidden_size)
+        self.precision = NAMES[table.dtype] if self._asked == "auto" else self._asked
+        precision = "q8" if self.precision == "q4" else self.precision  # no later layer evens out the head's errors
+        head = table
+        if "lm_head.weight" in self._unread or not c.tie_word_embeddings:
+            head = self._read("lm_head.weight", c.vocab_size, c.hidden_size)
+            if c.tie_word_embeddings and head.tobytes() != table.tobytes():
+                raise InputError("config.json sets tie_word_embeddings, but lm_head.weight differs from the embedding")
+        packed = self._pack(head, "auto" if self._asked == "auto" else precision)
+        if c.tie_word_embeddings and kernels.pack is kernels.pack_table:
+            return packed, Linear(packed)
+        del head
+        return threads.run(self._team, kernels.pack_table, table, precision), Linear(packed)
+
+    def _norm(self, name: str, size: int) -> np.ndarray:
+        return self._read(f"{name}.weight", size).astype(np.float32) + self._config.norm_offset
+
+    def _linear(self, block: str, inputs: int, **outputs: int) -> Linear:
+        """The named projections of a block, stacked."""
+        parts = [self._read(f"{block}.{name}.weight", size, inputs) for name, size in outputs.items()]
+        dtype = parts[0].dtype if len({part.dtype for part in parts}) == 1 else np.float32
+        weight = self._pack(np.concatenate(parts, dtype=dtype) if len(parts) > 1 else parts[0], self._asked)
+        biases = [self._read(f"{block}.{name}.bias", n) for name, n in outputs.items() if name in self._config.biased]
+        return Linear(weight, np.concatenate(biases, dtype=np.float32) if biases else None)
+
+    def _layer(self, name: str) -> Layer:
+        c, attention, mlp = self._config, f"{name}.self_attn", f"{name}.mlp"
+        width, wide = c.hidden_size, c.intermediate_size
+        q, kv = c.num_attention_heads * c.head_dim, c.num_key_value_heads * c.head_dim
+        # The same name is the MLP's input norm in Llama, and attention's output norm in Gemma.
+        post_attention = self._norm(f"{name}.post_attention_layernorm", width)
+        return Layer(
+            attention_norm=self._norm(f"{name}.input_layernorm", width),
+            qkv_proj=self._linear(attention, width, q_proj=q, k_proj=kv, v_proj=kv),
+            o_proj=self._linear(attention, q, o_proj=width),
+            mlp_norm=self._norm(f"{name}.pre_feedforward_layernorm", width) if c.output_norms else post_attention,
+            gate_up_proj=self._linear(mlp, width, gate_proj=wide, up_proj=wide),
+            down_proj=self._linear(mlp, wide, down_proj=width),
+            q_norm=self._norm(f"{attention}.q_norm", c.head_dim) if c.qk_norm else None,
+            k_norm=self._norm(f"{attention}.k_norm", c.head_dim) if c.qk_norm else None,
+            attention_output_norm=post_attention if c.output_norms else None,
+            mlp_output_norm=self._norm(f"{name}.post_feedforward_layernorm", width) if c.output_norms else None,
+        )

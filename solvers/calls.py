@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from metalchat_ref.generation.chat import Verbatim
-from solvers.dtypes.items import AssistantMessage, as_item
+from solvers.dtypes.items import AssistantMessage, Record, as_item
 from solvers.dtypes.outputs import ChatCompletionInput, ModelResponse, ModelUsage, chat_messages, chat_output
 
 Prompt = str | list[dict[str, str]]
@@ -48,20 +48,16 @@ class Calls:
         done = [(prompt, future) for prompt, future in self.made if future.done() and not future.cancelled()]
         return [(prompt, future.result()) for prompt, future in done if not future.exception()]
 
-    def direct_ios(self) -> list[dict[str, Any]]:
-        """Each request and reply, as a hosted model's would be logged."""
-        return [
-            {
-                "direct_input": {"body": json.dumps({"prompt" if isinstance(prompt, str) else "messages": prompt})},
-                "direct_output": {"body": json.dumps(_logged(completion)), "status_code": 200, "headers": {}},
-            }
-            for prompt, completion in self.finished()
-        ]
+    def direct_ios(self) -> list[Record]:
+        return [_logged(prompt, completion) for prompt, completion in self.finished()]
 
 
-def _logged(completion: Any) -> dict[str, Any]:
-    message = {"role": "assistant", "content": completion.text}
-    return {"choices": [{"message": message, "finish_reason": completion.finish_reason}]}
+def _logged(prompt: Prompt, completion: Any) -> Record:
+    """A request and its reply, as a hosted model's would be logged."""
+    request = {"prompt" if isinstance(prompt, str) else "messages": prompt}
+    reply = {"choices": [{"message": {"role": "assistant", "content": completion.text}}]}
+    sent, received = {"body": json.dumps(request)}, {"body": json.dumps(reply), "status_code": 200, "headers": {}}
+    return Record(**{"direct_input": Record(**sent), "direct_output": Record(**received)})
 
 
 def response_of(completion: Any) -> ModelResponse:

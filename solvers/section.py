@@ -14,6 +14,13 @@ def _refuse(value: Any) -> None:
         raise ValueError("this part of the format is not supported")
 
 
+def single(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        raise InputError(f"expected one name, not {value!r}")
+    return value
+
+
+Name = Annotated[Any, AfterValidator(single)]  # text that keeps its location or, from Python, the thing that is named
 Unsupported = Annotated[Any, AfterValidator(_refuse)]  # a key of the format that we do not run
 
 

@@ -1,12 +1,13 @@
 """The Jinja templates of a task file. Each is rendered once, in the sandbox, so a row that holds `{{` stays text."""
 
+import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
+import time
+from collections.abc import Mapping, Sized
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes, pass_context
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -15,11 +16,9 @@ from pydantic import BaseModel
 from pydantic_core import core_schema
 
 from metalchat_ref.errors import InputError
+from metalchat_ref.generation.sandbox import MAX_SECONDS, check_size, in_time
 from solvers.messages import listed
 from solvers.reading.documents import Located
-
-MAX_CHARACTERS = 1 << 25  # of one rendering
-MAX_STEPS = 1_000_000  # of all its loops together
 
 
 class MissingColumn(InputError):
@@ -42,16 +41,15 @@ class Sandbox(SandboxedEnvironment):
         return value
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        sizes = [len(x) if isinstance(x, str | list | tuple) else x for x in (left, right)]
-        if operator == "**" and isinstance(left, int) and isinstance(right, int) and left.bit_length() * right > 1e5:
-            raise InputError("a power is too large")
-        if operator == "*" and sizes != [left, right] and sizes[0] * sizes[1] > MAX_CHARACTERS:
-            raise InputError(f"a repetition is longer than {MAX_CHARACTERS:,}")
+        if operator == "**" and isinstance(left, int) and isinstance(right, int):
+            check_size(left.bit_length() * right * 100)  # a bit of a power costs far more than a character
+        elif operator == "*" and isinstance(left, Sized) != isinstance(right, Sized):
+            check_size(len(left) * right if isinstance(left, Sized) else left * len(right))
         return super().call_binop(context, operator, left, right)
 
 
 class Guards(NodeTransformer):
-    """Rewrites a template, so that what it prints passes the filter `_insert`, and what it loops over `_counted`."""
+    """Rewrites a template, so that what it prints passes the filter `_insert`, and what it loops over `in_time`."""
 
     printing = True
 
@@ -61,7 +59,7 @@ class Guards(NodeTransformer):
         return node
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
-        node.iter = _filtered(node.iter, "_counted")
+        node.iter = _filtered(node.iter, "in_time")
         return self.generic_visit(node)
 
     def visit_Macro(self, node: nodes.Node) -> nodes.Node:
@@ -76,14 +74,6 @@ class Guards(NodeTransformer):
 
 def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
     return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
-
-
-@pass_context
-def _counted(context: Context, items: Iterable) -> Iterator:
-    for item in items:
-        if next(context["_steps"]) > MAX_STEPS:
-            raise InputError(f"loops ran for more than {MAX_STEPS:,} steps")
-        yield item
 
 
 def _insert(value: Any) -> Any:
@@ -124,7 +114,7 @@ def _sandbox(**filters: Any) -> Sandbox:
     sandbox.filters.update(
         fromjson=lambda text: json.loads(str(text)), zip=lambda *lists: list(zip(*lists, strict=False))
     )
-    sandbox.filters.update({"_counted": _counted, "_insert": _insert} | filters)
+    sandbox.filters.update({"in_time": in_time, "_insert": _insert} | filters)
     return sandbox
 
 
@@ -163,17 +153,15 @@ class Template(Code):
             raise InputError(f"{self.place}: the template is nested too deeply") from None
 
     def render(self, **variables: Any) -> str:
-        pieces, length = [], 0
+        text = io.StringIO()
         try:
-            for piece in self.compiled.generate(variables, _steps=count()):
-                pieces.append(piece)
-                length += len(piece)
-                if length > MAX_CHARACTERS:
-                    raise InputError(f"the text is longer than {MAX_CHARACTERS:,} characters")
+            for piece in self.compiled.generate(variables, _deadline=time.thread_time() + MAX_SECONDS):
+                text.write(piece)
+                check_size(text.tell())
         except Exception as error:
             kind = MissingColumn if isinstance(error, MissingColumn) else InputError
             raise kind(f"{self.place}: {error}") from None
-        return "".join(pieces)
+        return text.getvalue()
 
 
 class Target(Template):

@@ -7,16 +7,16 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, Val
 
 
 class MessageRole(StrEnum):
-    USER = "user"
-    ASSISTANT = "assistant"
-    SYSTEM = "system"
-    DEVELOPER = "developer"
+    USER = user = "user"
+    ASSISTANT = assistant = "assistant"
+    SYSTEM = system = "system"
+    DEVELOPER = developer = "developer"
 
 
 class MessageStatus(StrEnum):
-    IN_PROGRESS = "in_progress"
-    COMPLETED = "completed"
-    INCOMPLETE = "incomplete"
+    IN_PROGRESS = in_progress = "in_progress"
+    COMPLETED = completed = "completed"
+    INCOMPLETE = incomplete = "incomplete"
 
 
 ChatCompletionRole = MessageRole

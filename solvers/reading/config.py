@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from metalchat_ref.errors import InputError
 from solvers.messages import at, listed
 from solvers.reading.documents import MAX_EXPANDED, Located
-from solvers.section import Labelled
+from solvers.section import Labelled, single
 
 PLACEHOLDER = re.compile(r"(\bsample\.)?<<\s*config\.([\w-]+)\s*>>")
 ELEMENTS = {"string": str, "integer": int, "float": float, "boolean": bool}
@@ -42,7 +42,7 @@ class Parameter(Labelled):
     def convert(self, value: Any) -> Any:
         """A value of the declared type, from that or from text: a list is JSON or `a,b`, and a dict is JSON."""
         if self.type in ("model", "dataset"):
-            return value  # a name, or from Python the thing itself
+            return single(value)
         if value is None or (self.nullable and self.type != "string" and value == "null"):
             return None
         many = self.type == "list" or (self.type == "categorical" and self.multiple)

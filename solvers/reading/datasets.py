@@ -28,7 +28,7 @@ class Samples:
 class Datasets:
     def __init__(self, given: list[tuple[str, Any]], declared: list[dict], tasks: list[Task], documents: Documents):
         """`given` has the (KEY, FILE) of each `--dataset`, where KEY may be ""; `declared` has a run file's own."""
-        self.declared = {dataset.get("key"): dataset for dataset in declared}
+        self.declared = {dataset["key"]: dataset for dataset in declared if isinstance(dataset.get("key"), str)}
         self.read = cache(read_rows)
         self.given: dict[str, Path] = {}
         known = {name: None for task in tasks for pair in task.datasets.items() for name in pair if name}
@@ -40,8 +40,8 @@ class Datasets:
                 key = key or (document["key"] if document.get("key") in known else "")
             if key and key not in known:
                 raise InputError(f"--dataset {key}=...: no dataset has that key; the keys are {listed(known)}")
-            if key in self.given:
-                raise InputError(f"--dataset is given twice; say which is which with KEY=FILE, of {listed(known)}")
+            if key in self.given or not (key or any(len(task.datasets) == 1 for task in tasks)):
+                raise InputError(f"--dataset {file}: say which it is with --dataset KEY=FILE, of {listed(known)}")
             self.given[key] = path
 
     def samples(self, task: Task, limit: int | None) -> Samples:
@@ -69,10 +69,10 @@ class Datasets:
         return Samples(by_id, unpaired if task.paired else None, files, digests)
 
     def _file(self, task: Task, slot: str, bound: Any) -> Path:
-        for key in (slot, bound, "" if len(task.datasets) == 1 else None):
+        for key in (bound, slot, "" if len(task.datasets) == 1 else None):
             if key in self.given:
                 return self.given[key]
-        if bound is not None and bound in self.declared:
+        if bound in self.declared:
             return _rows_file(self.declared[bound], self.declared[bound]["key"].path)
         flag = "--dataset FILE" if len(task.datasets) == 1 else f"--dataset {slot}=FILE"
         raise InputError(f"{task.path}: no file holds the dataset {bound or slot!r}; give one with {flag}")

@@ -13,7 +13,7 @@ from solvers.scoring.metrics import FieldMetric
 from solvers.scoring.python import AllSamplesScorer, PythonScorer
 from solvers.scoring.strings import MultipleChoice, StringEquals
 from solvers.scoring.trials import Trials
-from solvers.section import Labelled, Section, Unsupported
+from solvers.section import Labelled, Name, Section, Unsupported
 from solvers.solving.multi_turn import MultiTurnSolver
 from solvers.solving.pass_through import PassThroughSolver
 from solvers.solving.python import PythonSolver
@@ -86,13 +86,13 @@ class TaskFile(Labelled):
 
 class LocalSource(Section):
     type: Literal["local"]
-    file_path: Any
+    file_path: Name
     filters: Unsupported = None
 
 
 class DatasetFile(Labelled):
     source: Annotated[LocalSource, Field(discriminator="type")] | None = None
-    file_path: Any = None  # not `str`: pydantic would drop the location that it is relative to
+    file_path: Name = None
     generator_specification: Unsupported = None
 
 
@@ -104,9 +104,9 @@ class Specification(Labelled):
     """One task of a run, and what it runs on."""
 
     task_key: str
-    model_key: Any = None
+    model_key: Name = None
     task_config: dict[str, Any] | None = None
-    dataset_key: Any = None
+    dataset_key: Name = None
     num_samples: int | None = Field(default=None, ge=1)
     subsampling: Subsampling | None = None
     trials: TrialCount | None = None

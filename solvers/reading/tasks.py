@@ -35,7 +35,7 @@ class Task:
 def read_tasks(path: Path, config: Mapping[str, Any], documents: Documents) -> tuple[list[Task], list[dict]]:
     """A file's tasks, and the datasets that it declares."""
     document = documents.load(path)
-    if isinstance(document, dict) and "evaluation" in document:
+    if isinstance(document, dict) and {"evaluation", "datasets"} & set(document):
         with at(path):
             run = parse(RunFile, document)
         return _tasks_of_run(run, path, config), run.datasets or []

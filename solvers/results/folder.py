@@ -65,7 +65,7 @@ class Folder:
         try:
             stored = json.loads((self.path / "run.json").read_bytes())
             version = stored.pop("format_version")
-        except (FileNotFoundError, ValueError, KeyError):
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise InputError(f"{self.path} holds results but no readable run.json; choose another --out") from None
         if version > FORMAT_VERSION:
             raise InputError(f"{self.path} has results of format {version}, from a later release")
@@ -77,7 +77,7 @@ class Folder:
         """Take in the trials that finished without failing, and remove all else from the file."""
         path = self.path / name
         groups: dict[Trial, list[str]] = {}
-        good, count = set(), 0
+        expected, count = {}, 0
         with path.open("rb") as file:
             for count, line in enumerate(file, 1):
                 if not line.endswith(b"\n") or not line.strip():
@@ -87,11 +87,10 @@ class Folder:
                     trial = Trial(row["task"], row["source_id"], row["trial"])
                     if all(error["stage"] == WHOLE_DATASET for error in row.get("errors", [])):
                         groups.setdefault(trial, []).append(line.decode("utf-8-sig").rstrip())
-                        if len(groups[trial]) == max(1, row["parts"]):
-                            good.add(trial)
+                        expected[trial] = max(1, row["parts"])
                 except (ValueError, KeyError, TypeError):
                     raise InputError(f"{path}:{count}: this line is damaged; delete it to run it again") from None
-        kept = {trial: lines for trial, lines in groups.items() if trial in good}
+        kept = {trial: lines for trial, lines in groups.items() if len(lines) == expected[trial]}
         if sum(map(len, kept.values())) < count:
             self.write(name, (line for lines in kept.values() for line in lines))
         self.lines |= kept if name == SAMPLES else {trial: [] for trial in kept}

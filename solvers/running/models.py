@@ -1,6 +1,6 @@
 """Which local model answers for each key of a task. A key names a hosted model, and those are never contacted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 from uuid import uuid4
@@ -31,14 +31,13 @@ class Models:
         if len(self.given) < len(given):
             raise InputError("--model is given twice; say which is which with --model KEY=NAME")
 
-        mentioned = [x for task in tasks for pair in _wanted(task).items() for x in pair]
-        known = dict.fromkeys(
-            x for x in mentioned + [task.specification.model_key for task in tasks] if x and isinstance(x, str)
-        )
+        named = [name for task in tasks for pair in _wanted(task).items() for name in pair]
+        known = _keys(named + [task.specification.model_key for task in tasks])
         if unknown := [key for key in self.given if key and key not in known]:
             raise InputError(f"--model {unknown[0]}=...: no model has that key; the keys are {listed(known)}")
-        tested = dict.fromkeys(x for task in tasks if isinstance(x := _wanted(task).get(""), str))
-        if len(tested) > 1 and any(self._is_hosted(key) and key not in self.given for key in tested):
+        tested = _keys(_wanted(task).get("") for task in tasks)
+        unmapped = [key for key in tested if key not in self.given and ("" in self.given or self._is_hosted(key))]
+        if len(tested) > 1 and unmapped:
             raise InputError(f"the models {listed(tested)} are all under test; give each with --model KEY=NAME")
 
     def bind(self, task: Task) -> dict[str, str]:
@@ -46,19 +45,17 @@ class Models:
         return {key: self._name(self._source(task, key, value)) for key, value in _wanted(task).items()}
 
     def _source(self, task: Task, key: str, value: Any) -> Any:
-        if key and key in self.given:
-            return self._stand_in(key, self.given[key])
-        if value is None:
-            tested = self.given.get(task.specification.model_key or "", self.given.get("", DEFAULT_MODEL))
-            return self._stand_in(key, tested) if key else tested
-        if isinstance(value, str) and value in self.given:
-            return self._stand_in(value, self.given[value])
-        if not self._is_hosted(value):
-            return self.given.get("", value) if not key and value not in self.typed else value
-        if "" not in self.given:
-            flags = f"--model NAME or --model '{value}=NAME'"
-            raise InputError(f"{task.path}: {value!r} is a hosted model; name a local stand-in with {flags}")
-        return self._stand_in(value, self.given[""])
+        for mapped in _keys([key, value]):
+            if mapped in self.given:
+                return self._stand_in(mapped, self.given[mapped])
+        if self._is_hosted(value):
+            if "" not in self.given:
+                flags = f"--model NAME or --model '{value}=NAME'"
+                raise InputError(f"{task.path}: {value!r} is a hosted model; name a local stand-in with {flags}")
+            return self._stand_in(value, self.given[""])
+        if not key:
+            return self.given.get("", value or DEFAULT_MODEL)
+        return value or self._stand_in(key, self._source(task, "", task.specification.model_key))
 
     def _is_hosted(self, value: Any) -> bool:
         """A key has no slash, or has a provider's `$`. What the user typed after `--config` is a name."""
@@ -76,6 +73,11 @@ class Models:
         while self.sources.setdefault(name, source) != source:  # one checkpoint, loaded twice
             name += "'"
         return name
+
+
+def _keys(values: Iterable[Any]) -> list[str]:
+    """The distinct names among them: a model may also be unset, or loaded already."""
+    return list(dict.fromkeys(value for value in values if value and isinstance(value, str)))
 
 
 def _wanted(task: Task) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One request, one reply. An input builder makes the request from the row."""
 
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -43,11 +44,12 @@ class GenericBuilder(Section):
             case {"prompt": str(prompt), **others} if not others:
                 return prompt
             case {"messages": [_, *_] as messages, **others} if not others:
-                try:
-                    return [as_item(message) for message in messages]
-                except ValueError:
-                    problem = "each message needs a role (system, user or assistant) and a content"
-                    raise InputError(f"{self.template.place}: {problem}") from None
+                with suppress(ValueError):
+                    items = [as_item(message) for message in messages]
+                    if all(item.get("role") in get_args(Role) for item in items):
+                        return items
+                problem = "each message needs a role (system, user or assistant) and a content"
+                raise InputError(f"{self.template.place}: {problem}")
         found = f"one with {listed(request)}" if isinstance(request, dict) else f"a {type(request).__name__}"
         expected = 'a request is {"messages": [...]} or {"prompt": text}, with no other keys'
         raise InputError(f"{self.template.place}: {expected}; this is {found}")

@@ -42,7 +42,9 @@ def test_every_example_is_tested():
 def test_example_gives_its_score(name, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     words = shlex.split(re.search("metalchat-ref solve (.*)", (EXAMPLES / f"{name}.yaml").read_text())[1])
-    files = dict(value.rpartition("=")[::2] for flag, value in zip(words, words[1:], strict=False) if flag == "--dataset")
+    files = dict(
+        value.rpartition("=")[::2] for flag, value in zip(words, words[1:], strict=False) if flag == "--dataset"
+    )
     result = run_task(words[0], model=StandIn(geographer), dataset=files, out=tmp_path)
     assert result.summary["num_errors"] == 0
     assert values(result) == pytest.approx(EXPECTED[name])

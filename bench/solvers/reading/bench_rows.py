@@ -1,0 +1,11 @@
+import pytest
+
+from solvers.reading.rows import read_rows
+from tests.solvers.support import numbered, write
+
+
+@pytest.mark.parametrize("rows", [10_000, 100_000])
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
+def test_read(benchmark, tmp_path, name, rows):
+    content = "q,a\n" + '"What is it, then?",this\n' * rows if name.endswith("csv") else numbered(rows)
+    assert len(benchmark(read_rows, write(tmp_path / name, content))[0]) == rows

@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from solvers.scoring.judges import read_number
+from tests.solvers.support import StandIn, solve
+
+JUDGE = {"model_key": "hosted$judge", "user_prompt": "{{ input_prompt }}: {{ trace.get_last_assistant_text() }}"}
+
+
+def judged(folder, scorer, reply, **options):
+    judge = StandIn(reply, name="judge")
+    return solve(folder, {"scorers": [JUDGE | scorer]}, model={"": StandIn(), "hosted$judge": judge}, **options), judge
+
+
+@given(number=st.integers(-99, 99) | st.integers(0, 99).map(lambda n: n / 8))
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%s",
+        " %s.\n",
+        "**Score:** %s",
+        "The rating is %s/10",
+        "Step 1 holds.\n%s out of 10",
+        '```json\n{"score": %s}\n```',
+    ],
+)
+def test_a_verdict_is_read_in_the_usual_forms(form, number):
+    assert read_number(form % number, 10) == number
+
+
+@pytest.mark.parametrize(
+    "reply", ["", "good", "1 thing is wrong", "from 1 to 10", "3/5", "7\n8", '{"score": true}', "7,5"]
+)
+def test_anything_else_is_not_guessed(reply):
+    assert read_number(reply, 10) is None
+
+
+def test_a_number_is_rescaled_and_an_unreadable_one_is_an_error(tmp_path):
+    replies = {"x: x": "4", "y: y": "Hard to say.", "z: z": "6"}
+    scorer = {"type": "model_as_a_judge_scorer", "score_min": 1, "score_max": 5}
+    result, _ = judged(tmp_path, scorer, lambda prompt, _: replies[prompt[-1]["content"]])
+    assert (result.metrics[0]["value"], result.metrics[0]["n"], result.summary["num_errors"]) == (0.75, 1, 2)
+
+
+def test_half_a_number_is_no_verdict(tmp_path):
+    result, _ = judged(tmp_path, {"type": "model_as_a_judge_scorer", "score_max": 10}, lambda *_: "10", max_tokens=1)
+    assert result.summary["num_errors"] == 3
+
+
+def test_a_classifier_is_greedy_and_held_to_its_labels(tmp_path):
+    scorer = {"type": "model_as_a_judge_classifier", "correct_labels": ["correct"], "incorrect_labels": ["incorrect"]}
+    result, judge = judged(
+        tmp_path,
+        scorer,
+        lambda prompt, options: options["choices"]["z" in prompt[-1]["content"]],
+        temperature=1,
+        max_tokens=1,
+    )
+    assert result.metrics[0]["value"] == 2 / 3
+    assert {options["temperature"] for _, options in judge.seen} == {0}

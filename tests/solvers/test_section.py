@@ -1,0 +1,17 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metalchat_ref import InputError
+from solvers.reading.schema import Definition
+from solvers.section import parse
+
+keys = st.sampled_from(["solver", "scorers", "type", "trials", "metrics", "ground_truth", "message_builders", "{x}"])
+leaves = st.none() | st.sampled_from(["python", "string_equals", "multi_turn_solver", "loop", "{{", "{0}", "1"])
+
+
+@given(st.recursive(leaves, lambda x: st.lists(x, max_size=2) | st.dictionaries(keys, x, max_size=3)))
+def test_any_document_is_parsed_or_refused_in_one_line(document):
+    try:
+        assert isinstance(parse(Definition, document, "definition"), Definition)
+    except InputError as error:
+        assert str(error).startswith("definition") and "\n" not in str(error)

@@ -28,13 +28,15 @@ def merge(symbols: Iterable[str], ranks: Ranks) -> list[str]:
 
     Symbols never move. A merge grows the left one and empties the right, and links lead past the empty places.
     """
-    word = [*symbols, ""]  # the empty symbol is beyond both ends, as word[n] and word[-1], and merges with nothing
-    before, after = list(range(-1, len(word))), list(range(1, len(word) + 1))
+    word = [*symbols, ""]  # the empty symbol comes after the last and, as word[-1], before the first
+    n = len(word)
+    before, after = list(range(-1, n)), list(range(1, n + 1))
     rank_of = ranks.get
-    heap = [(rank, i) for i, rank in enumerate(map(rank_of, pairwise(word))) if rank is not None]
+    # An entry is (rank, place) written as one number, which sorts the same and compares faster.
+    heap = [rank * n + i for i, rank in enumerate(map(rank_of, pairwise(word))) if rank is not None]
     heapify(heap)
     while heap:
-        rank, i = heappop(heap)
+        rank, i = divmod(heappop(heap), n)
         right = after[i]
         if rank_of((word[i], word[right])) != rank:
             continue  # one of the two has been merged into something else since
@@ -43,7 +45,7 @@ def merge(symbols: Iterable[str], ranks: Ranks) -> list[str]:
         left, right = before[i], after[right]
         after[i], before[right] = right, i
         if (new_rank := rank_of((word[left], joined))) is not None:
-            heappush(heap, (new_rank, left))
+            heappush(heap, new_rank * n + left)
         if (new_rank := rank_of((joined, word[right]))) is not None:
-            heappush(heap, (new_rank, i))
+            heappush(heap, new_rank * n + i)
     return list(filter(None, word))

@@ -57,7 +57,7 @@ def show_merges(tokenizer: "Tokenizer", text: str, allow_special: bool) -> Itera
     from metalchat_ref.tokenizer.bpe import merge_steps
 
     parts = tokenizer.split(text, tokenizer.all_added if allow_special else tokenizer.plain_added)
-    for word in dict.fromkeys(word for part in parts if isinstance(part, list) for word in part):
+    for word in dict.fromkeys(word for part in parts if not isinstance(part, int) for word in part):
         if len(word) > MAX_SHOWN:
             yield f"(a word of {len(word):,} characters: too long to show)"
         else:

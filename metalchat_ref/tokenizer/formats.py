@@ -26,10 +26,6 @@ MAX_ID = 10_000_000
 MAX_STEPS = 32
 MAX_TOKEN_LENGTH = 1000  # of added and tiktoken tokens, whose cost grows with its square
 
-LLAMA3_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"  # contractions, words, up to three digits
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # punctuation, line ends, other whitespace
-)
 LLAMA3_BOS = "<|begin_of_text|>"
 RESERVED = [f"<|reserved_special_token_{i}|>" for i in range(248)]
 LLAMA3_SPECIAL = [
@@ -158,7 +154,9 @@ def read_vocabulary(model: Step, byte_level: bool) -> Vocabulary:
             raise InputError(f"{option} is not supported")
     ids = model["vocab"]
     check_tokens(ids)
-    if not ids or not (byte_level or (model.get("byte_fallback") and all(token in ids for token in FALLBACK))):
+    # An ASCII character can stand in for its byte: transformers' Gemma converter turns "<0x09>" into a tab.
+    every_byte = all(token in ids or (byte < 128 and chr(byte) in ids) for byte, token in enumerate(FALLBACK))
+    if not ids or not (byte_level or (model.get("byte_fallback") and every_byte)):
         raise InputError("it must spell any text: by a ByteLevel pre_tokenizer, or byte_fallback with all 256 bytes")
     pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])  # "a b" or ["a", "b"]
     ranks = {(left, right): rank for rank, (left, right) in enumerate(pairs)}

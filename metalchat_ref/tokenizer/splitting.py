@@ -17,11 +17,16 @@ from metalchat_ref.errors import InputError
 from metalchat_ref.tokenizer.bpe import Ranks
 
 Step = dict[str, Any]
-Splitter = Callable[[list[str], bool], list[str]]  # (pieces, whether they start the text) -> smaller pieces
+Splitter = Callable[[Iterable[str], bool], Iterable[str]]  # (pieces, whether they start the text) -> smaller pieces
 
 SPACE = "▁"  # how SentencePiece vocabularies write a space
 WHITESPACE = "".join(regex.findall(r"\s", "".join(map(chr, range(0x3001)))))  # Unicode's: str.isspace has four more
 GPT2_PATTERN = r"'(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+LLAMA3_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"  # contractions, words, up to three digits
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # punctuation, line ends, other whitespace
+)
+QWEN_PATTERN = LLAMA3_PATTERN.replace("{1,3}", "")
 # Splitting off each digit and then using GPT2_PATTERN, in one pass instead of two.
 SMOLLM2_PATTERN = r"'(?:[stmd]|re|ve|ll)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
 # What one piece is, for each way of splitting at a match. The rest is all up to the next match.
@@ -86,8 +91,11 @@ def pre_tokenizer(steps: list[Step]) -> list[Splitter]:
     if any(step["type"] == "ByteLevel" for step in steps[:-1]):
         raise InputError("ByteLevel is supported only as the last step")
     match steps:
-        case [{"type": "Digits", "individual_digits": True}, {"add_prefix_space": False, "use_regex": True}]:
-            return [find_all(SMOLLM2_PATTERN)]
+        case [
+            {"type": "Digits", "individual_digits": True},
+            {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True},
+        ]:
+            return [find_words(SMOLLM2_PATTERN)]
     return [splitter for step in steps for splitter in splitters(step)]
 
 
@@ -103,11 +111,10 @@ def splitters(step: Step) -> Iterator[Splitter]:
             if prefix:
                 yield mark_spaces(" ", "always")
             if step.get("use_regex", True):
-                yield find_all(GPT2_PATTERN)
+                yield find_words(GPT2_PATTERN)
         case {"type": "Metaspace", "replacement": str(space)} if len(space) == 1:
-            yield mark_spaces(
-                space, step.get("prepend_scheme", "always" if step.get("add_prefix_space", True) else "never")
-            )
+            older_spelling = "always" if step.get("add_prefix_space", True) else "never"
+            yield mark_spaces(space, step.get("prepend_scheme", older_spelling))
             if step.get("split", True):
                 yield split_at(escaped(space), "MergedWithNext")
         case _:
@@ -118,27 +125,36 @@ def unsupported(step: Any) -> InputError:
     return InputError(f"{step['type']} is not supported, as given here: {str(step)[:200]}")
 
 
-def find_all(pattern: str) -> Splitter:
-    """Split into the matches of a pattern, which must leave no gaps."""
+def find_all(pattern: str, trusted: bool = True) -> Splitter:
+    """Split into the matches of a pattern, which must leave no gaps. One from a file may backtrack for ever."""
     findall = regex.compile(pattern).findall
 
     def find(text: str) -> list[str]:
         try:  # holding the interpreter's lock is faster than giving it up at every word
-            return findall(text, concurrent=False, timeout=MAX_SECONDS * (1 + len(text) / 1e6))
+            return findall(text, concurrent=False, timeout=None if trusted else MAX_SECONDS * (1 + len(text) / 1e6))
         except TimeoutError:
             raise InputError(f"the tokenizer's Split pattern takes too long on this text: {pattern[:200]}") from None
 
-    return lambda pieces, first: find(pieces[0]) if len(pieces) == 1 else list(chain.from_iterable(map(find, pieces)))
+    return lambda pieces, first: chain.from_iterable(map(find, pieces))
+
+
+def find_words(pattern: str, word_end: str = r"(?<=\S)(?= )") -> Splitter:
+    """`find_all`, a page at a time, so that words are still in the CPU's cache when they are looked up."""
+    pages, words = find_all(rf"(?s).{{1,10000}}+.*?(?:{word_end}|\Z)"), find_all(pattern)
+    return lambda pieces, first: words(pages(pieces, first), first)
 
 
 def split_at(pattern: str, behaviour: str) -> Splitter:
+    if pattern in (GPT2_PATTERN, LLAMA3_PATTERN, QWEN_PATTERN) and behaviour == "Isolated":
+        return find_words(pattern)  # these leave no gaps, and watching the clock would cost a quarter more
     if behaviour not in BEHAVIOURS:
         raise InputError(f"the Split behavior {behaviour} is not supported")
     if len(pattern) * math.prod(int(n) or 1 for n in re.findall(r"\{(\d+)", pattern)) > MAX_PATTERN:
         raise InputError(f"the Split pattern is longer than {MAX_PATTERN:,} characters, with its repeats written out")
     if regex.compile(pattern).groups:
         raise InputError("a Split pattern with a capturing group is not supported: write (?:...)")
-    return find_all(BEHAVIOURS[behaviour].format(match=f"(?:{pattern})", rest=f"(?:(?!{pattern})(?s:.))*+"))
+    whole = BEHAVIOURS[behaviour].format(match=f"(?:{pattern})", rest=f"(?:(?!{pattern})(?s:.))*+")
+    return find_all(whole, trusted=False)
 
 
 def mark_spaces(space: str, scheme: str) -> Splitter:
@@ -163,7 +179,7 @@ def split_where_no_merge_crosses(ranks: Ranks) -> Splitter:
             joined_to[right[0]].add(left[-1])
     run = f"[^{escaped(joined_to)}]*+"
     crossed = "|".join(f"{escaped(cut)}(?<=[{escaped(lefts)}].)" for cut, lefts in joined_to.items())
-    return find_all(f"(?s).{run}(?:(?:{crossed}){run})*+")
+    return find_words(f"(?s).{run}(?:(?:{crossed}){run})*+", word_end=f"(?={SPACE})(?!{crossed})")
 
 
 def escaped(characters: Iterable[str]) -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.tokenizer import formats, splitting
-from metalchat_ref.tokenizer.formats import LLAMA3_PATTERN, LLAMA3_SPECIAL, Spec, reading, steps
-from metalchat_ref.tokenizer.splitting import GPT2_PATTERN, Finder
+from metalchat_ref.tokenizer.formats import LLAMA3_SPECIAL, Spec, reading, steps
+from metalchat_ref.tokenizer.splitting import GPT2_PATTERN, LLAMA3_PATTERN, Finder
 from metalchat_ref.tokenizer.streaming import StreamDecoder
 from metalchat_ref.tokenizer.training import learn_merges
 from metalchat_ref.tokenizer.vocabulary import ALPHABET, WordCache, check_text, spell
@@ -111,14 +111,14 @@ class Tokenizer:
     def plain_added(self) -> Finders:
         return self.finders(without=self.special)
 
-    def split(self, text: str, finders: Finders, first: bool = True) -> Iterator[int | list[str]]:
+    def split(self, text: str, finders: Finders, first: bool = True) -> Iterator[int | Iterable[str]]:
         """The ids of added tokens, and the words between them. `first`: nothing precedes this text."""
         for span in finders[0].split(check_text(text)):
             for part in [span] if isinstance(span, int) else finders[1].split(self.normalize(span)):
                 if isinstance(part, int):
                     yield part
                 else:
-                    words = [part]
+                    words: Iterable[str] = [part]
                     for splitter in self.splitters:
                         words = splitter(words, first)
                     yield words
@@ -152,11 +152,8 @@ class Tokenizer:
         """Special tokens come out as their spelling, and bytes that are not UTF-8 as U+FFFD."""
         ids = list(ids)
         data = {id: self.token_bytes(id) for id in set(ids)}
-        return (
-            b"".join(map(data.__getitem__, ids))
-            .removeprefix(b" " if self.strip_space else b"")
-            .decode(errors="replace")
-        )
+        own_space = b" " if self.strip_space else b""
+        return b"".join(map(data.__getitem__, ids)).removeprefix(own_space).decode(errors="replace")
 
     def decoder(self, after: Sequence[int] = ()) -> StreamDecoder:
         """Decodes a token at a time. `after`: the ids that precede, so that a continuation keeps its first space."""

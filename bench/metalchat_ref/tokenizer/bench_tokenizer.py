@@ -40,12 +40,12 @@ def megabyte(make):
 def test_encode(benchmark, family, make, how):
     benchmark.group = f"encode {make.__name__}, {family}"
     tokenizer, text = ours(family), megabyte(make)
-    if how == "tokenizers":  # a fresh one each time would have an empty cache, and be slower
+    if how == "tokenizers":  # it has a word cache too, which stays warm
         benchmark.pedantic(theirs(family).encode, (text,), rounds=3)
     else:
         tokenizer.encode(text)
         setup = tokenizer.cache.clear if how == "first pass" else None
-        benchmark.pedantic(lambda: tokenizer.encode(text), setup=setup, rounds=3)
+        benchmark.pedantic(lambda: tokenizer.encode(text), setup=setup, rounds=3 if setup else 9)
 
 
 @pytest.mark.parametrize("make", [english, code, cjk])

@@ -15,12 +15,11 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors
 
 from metalchat_ref.tokenizer import Tokenizer
-from metalchat_ref.tokenizer.formats import LLAMA3_PATTERN
+from metalchat_ref.tokenizer.splitting import LLAMA3_PATTERN, QWEN_PATTERN
 from metalchat_ref.tokenizer.training import learn_merges
 from tests.support import SMALL_MODEL, shared
 
 FAMILIES = ["smollm2", "gpt2", "llama2", "llama3", "qwen", "gemma"]
-QWEN_PATTERN = LLAMA3_PATTERN.replace("{1,3}", "")
 TIKTOKEN = {"llama3": ("llama3/tokenizer.model", LLAMA3_PATTERN), "qwen": ("qwen/qwen.tiktoken", QWEN_PATTERN)}
 CORPUS = (
     "The cat sat on the mat, and the other cat (the older one) sat.  It's 1066, isn't it?\n"
@@ -106,6 +105,11 @@ def ours(family):
 @cache
 def theirs(family):
     return tokenizers.Tokenizer.from_str(source(family))
+
+
+def library_ids(family, text, add_special=False, allow_special=False):
+    theirs(family).encode_special_tokens = not allow_special
+    return theirs(family).encode(text, add_special_tokens=add_special).ids
 
 
 @cache

@@ -59,6 +59,7 @@ def file(tmp_path):
     "text",
     [
         byte_fallback,
+        lambda: byte_fallback().replace("<0x09>", r"\t"),
         lambda: json.dumps(changed(byte_level(), ["pre_tokenizer", "pretokenizers", 1, "add_prefix_space"], True)),
     ],
 )

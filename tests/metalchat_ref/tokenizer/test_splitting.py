@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from tokenizers import AddedToken, Regex, decoders, normalizers, pre_tokenizers
 
 from metalchat_ref import InputError, Tokenizer
 from metalchat_ref.tokenizer import splitting
-from tests.metalchat_ref.tokenizer.families import CORPUS, small_sentencepiece, texts
+from tests.metalchat_ref.tokenizer.families import CORPUS, FAMILIES, library_ids, ours, small_sentencepiece, texts
 
 STEPS = [
     *(
@@ -41,7 +41,16 @@ def test_pieces_are_the_librarys(step, text):
 def test_one_pattern_does_the_work_of_digits_and_byte_level(text):
     digits = splitting.find_all(r"\P{N}+|\p{N}")([text], True)
     two_passes = splitting.find_all(splitting.GPT2_PATTERN)(digits, True)
-    assert splitting.find_all(splitting.SMOLLM2_PATTERN)([text], True) == two_passes
+    assert list(splitting.find_all(splitting.SMOLLM2_PATTERN)([text], True)) == list(two_passes)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@settings(max_examples=20)
+@given(text=texts)
+@pytest.mark.filterwarnings("ignore:the vocabulary has no byte")
+def test_the_end_of_a_page_changes_no_ids(family, text):
+    text = "a" * 9999 + text + "\n  x.  ▁ " + text
+    assert ours(family).encode(text) == library_ids(family, text)
 
 
 def metaspace(scheme, split=False):

@@ -10,6 +10,7 @@ from tests.metalchat_ref.tokenizer.families import (
     FAMILIES,
     TIKTOKEN,
     from_tiktoken,
+    library_ids,
     ours,
     saved,
     texts,
@@ -19,11 +20,6 @@ from tests.metalchat_ref.tokenizer.families import (
 from tests.support import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore:the vocabulary has no byte")
-
-
-def library_ids(family, text, add_special=False, allow_special=False):
-    theirs(family).encode_special_tokens = not allow_special
-    return theirs(family).encode(text, add_special_tokens=add_special).ids
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,0 +1,65 @@
+"""The README's chart, as SVG: a bar for how many times faster we are than a peer, and a tick for the target."""
+
+from html import escape
+from math import ceil
+
+from bench.peers.results import Result
+from bench.peers.rows import ROWS
+
+LABELS, PANEL, GAP, LINE, TOP = 330, 250, 50, 15, 92  # pixels
+FASTER, SLOWER, INK, FAINT = "#2b7bba", "#d9622b", "#1f2328", "#59636e"
+LONGEST = 5  # a longer bar is cut here, so that the others stay readable; its figure is still written
+
+
+def text(x: float, y: float, words: str, style: str = "", colour: str = INK) -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" fill="{colour}" {style}>{escape(words)}</text>'
+
+
+def rule(x: float, top: float, bottom: float, colour: str, width: float = 1) -> str:
+    return f'<path d="M{x:.1f} {top}V{bottom}" stroke="{colour}" stroke-width="{width}"/>'
+
+
+def bar(result: Result, left: float, y: int, scale: float) -> list[str]:
+    assert result.target is not None
+    length, tick = min(result.ratio, LONGEST) * scale, result.target * scale
+    colour = FASTER if result.ratio >= 1 else SLOWER
+    return [
+        f'<rect x="{left}" y="{y - 9}" width="{length:.1f}" height="10" fill="{colour}"/>',
+        rule(left + tick, y - 11, y + 3, INK, 2),
+        text(left + max(length, tick) + 5, y, f"{result.ratio:.2f}x"),
+    ]
+
+
+def label_lines(shown: list[Result]) -> tuple[list[str], dict[tuple[str, ...], int]]:
+    """The labels on the left, and the height of each (row, peer, precision)."""
+    parts, heights, y = [], {}, TOP
+    for row in dict.fromkeys(result.row for result in shown):
+        parts.append(text(12, y, ROWS[row].title, 'font-weight="600"'))
+        lines = dict.fromkeys((row, result.peer, result.precision) for result in shown if result.row == row)
+        for line in sorted(lines, key=lambda line: line[1].lower()):
+            parts.append(text(LABELS - 8, y, f"{line[2]}, against {line[1]}", 'text-anchor="end"', FAINT))
+            heights[line], y = y, y + LINE
+        y += 9
+    return parts, heights
+
+
+def draw(results: list[Result], machine: str) -> str:
+    """A panel for each model. Every measured target against another program is drawn, met or not."""
+    shown = [r for r in results if ROWS[r.row].charted and r.ours and r.target and r.peer in r.programs]
+    parts, heights = label_lines(shown)
+    models = list(dict.fromkeys(result.model for result in shown))
+    most = min(ceil(max([1, *(max(result.ratio, result.target or 0) for result in shown)])), LONGEST)
+    scale, bottom = PANEL / most, max(heights.values(), default=TOP) + 8
+    for panel, model in enumerate(models):
+        left = LABELS + panel * (PANEL + GAP)
+        parts.append(text(left, TOP - 22, model, 'font-weight="600"'))
+        for times in range(most + 1):
+            parts.append(rule(left + times * scale, TOP - 14, bottom, FAINT if times == 1 else "#e4e7eb"))
+            parts.append(text(left + times * scale, bottom + 14, f"{times}x", 'text-anchor="middle"', FAINT))
+        for result in (result for result in shown if result.model == model):
+            parts += bar(result, left, heights[result.row, result.peer, result.precision], scale)
+    title = text(12, 24, "How many times faster metalchat_ref is", 'font-size="15" font-weight="600"')
+    legend = text(12, 42, f"{machine}. Black ticks are the targets; orange bars are losses.", colour=FAINT)
+    size = f'width="{LABELS + max(len(models), 1) * (PANEL + GAP) + 10}" height="{bottom + 26}"'
+    frame = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="Helvetica, Arial, sans-serif" font-size="12">'
+    return "\n".join([frame, f'<rect {size} fill="white"/>', title, legend, *parts, "</svg>\n"])

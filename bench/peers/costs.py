@@ -1,0 +1,92 @@
+"""The rows where less is better: the time for a whole evaluation, the loss to quantisation, the start, and memory."""
+
+from collections.abc import Callable
+from contextlib import closing
+from operator import methodcaller
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+from bench.peers import gsm8k, quality
+from bench.peers.speed import CHAT_PROMPTS, Results, lane
+from bench.peers.stage import Lane, Stage
+
+
+def evaluation(stage: Stage) -> Results:
+    """Ours is the whole of `run_task`. The peers are handed the token ids of the same prompts."""
+    shots, rows = gsm8k.read(stage.data("gsm8k/test.jsonl"), stage.size(200, 3))
+    max_tokens = stage.size(128, 4)
+    chats = [[*shots, {"role": "user", "content": row["question"]}] for row in rows]
+    prompts = stage.contestant("ours").encode(chats)
+    work: dict[str, str] = {}
+
+    def record(name: str, seconds: float, replies: list[list[int]]) -> float:
+        right = gsm8k.correct(list(map(stage.tokenizer.decode, replies)), rows)
+        work[name] = f"{right} right in {sum(map(len, replies)):,} tokens"
+        return seconds
+
+    def ours(_: Any) -> float:
+        with closing(stage.start("ours")) as fresh:  # nothing of an earlier round is in its cache
+            fresh.prefill(16)
+            return record("ours", *fresh.evaluate(shots, rows, prompts, max_tokens))
+
+    def peer(name: str, target: float) -> Lane:
+        return lane(name, lambda program: record(name, *program.evaluate(prompts, max_tokens)), target)
+
+    for result in stage.race("s", lane("ours", ours), peer("llama.cpp", 2.0), peer("transformers", 4.0)):
+        if result.ours:
+            result.note = f"{len(rows)} rows; ours {work['ours']}, theirs {work[result.peer]}"
+        yield result
+
+
+def divergence(stage: Stage) -> Results:
+    text, chunks = stage.data("wikitext-2/test.txt"), stage.size(8, 1)
+
+    def reference() -> Any:
+        return quality.reference(stage.contestant("llama.cpp"), text, chunks)
+
+    ours = lane("ours", lambda ours: ours.divergence(reference()))
+    theirs = lane("llama.cpp", lambda peer: quality.their_divergence(peer, reference()), 1 / 1.1)
+    return stage.race("nats", ours, theirs, rounds=1)
+
+
+def weight_bytes(stage: Stage) -> Results:
+    def megabytes(program: Any) -> float:
+        return program.weight_bytes() / 1e6
+
+    return stage.race("MB", lane("ours", megabytes), lane("llama.cpp", megabytes, 1.0), rounds=1)
+
+
+def seconds_to_first_token(start: Callable[[], Any]) -> float:
+    began = perf_counter()
+    with closing(start()) as program:
+        program.first_token(CHAT_PROMPTS[0])
+        return perf_counter() - began
+
+
+def warm_start(stage: Stage) -> Results:
+    def starting(name: str, target: float | None = None) -> Lane:
+        return lane(name, lambda _: seconds_to_first_token(lambda: stage.start(name)), target)
+
+    return stage.race("s", starting("ours"), starting("transformers", 2.0))
+
+
+def first_start(stage: Stage) -> Results:
+    def compiling(_: Any) -> float:
+        with TemporaryDirectory() as empty:
+            return seconds_to_first_token(lambda: stage.ours({"NUMBA_CACHE_DIR": empty}))
+
+    return stage.race("s", lane("ours", compiling), Lane("limit", "ours", lambda _: 30.0, 1.0), rounds=1)
+
+
+def memory(stage: Stage) -> Results:
+    prompt, steps = stage.size(512, 16), stage.size(32, 4)
+
+    def peak(_: Any) -> float:
+        with closing(stage.start("ours")) as fresh:
+            fresh.decode(steps, 1, prompt)
+            return fresh.peak_bytes() / 1e6
+
+    needed = methodcaller("needed_bytes", prompt + steps)
+    allowance = Lane("weights + KV + 500 MB", "ours", lambda ours: needed(ours) / 1e6 + 500, 1.0)
+    return stage.race("MB", lane("ours", peak), allowance, rounds=1)

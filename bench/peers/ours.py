@@ -1,0 +1,136 @@
+"""This project, through its public interface. This runs in a `Worker`."""
+
+import json
+import re
+import subprocess
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+from bench.peers.process import Unmeasured
+from metalchat_ref.cli import load_model
+from metalchat_ref.kernels import peak
+from metalchat_ref.measure import limits, speed
+
+TOP_P = {"temperature": 0.8, "top_p": 0.9}
+
+
+def commit() -> str:
+    with suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "-C", str(Path(__file__).parent), "rev-parse", "--short", "HEAD"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    return "unknown"
+
+
+class Ours:
+    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
+        self.model = load_model(str(folder), "numba", **settings)
+        self.transformer = self.model.transformer
+        self.requests: list[Any] = []  # all that were submitted, since `chat` and `solve` hand back only text
+        self.submit, self.model.submit = self.model.submit, self.record  # type: ignore[method-assign]
+
+    def record(self, *arguments: Any, **options: Any) -> Any:
+        self.requests.append(self.submit(*arguments, **options))
+        return self.requests[-1]
+
+    def describe(self) -> dict[str, str]:
+        import numba
+
+        kernels = self.transformer.kernels.describe()
+        replaced = "".join(f", {op}={source}" for op, source in kernels["replaced"].items())
+        versions = f"commit {commit()}, numba {version('numba')}, numpy {version('numpy')}"
+        return {"version": versions, "build": f"{kernels['target']}, {numba.threading_layer()} threads{replaced}"}
+
+    def reply(self, prompt: list[int], max_tokens: int) -> list[int]:
+        return self.model.generate(prompt, max_tokens=max_tokens, ignore_eos=True).tokens
+
+    def first_token(self, text: str) -> None:
+        self.model.generate(text, max_tokens=1)
+
+    def prefill(self, tokens: int) -> float:
+        return speed.prefill(self.model, tokens)
+
+    def decode(self, steps: int, streams: int, depth: int) -> float:
+        return speed.decode(self.model, steps, streams, depth)
+
+    def bandwidth_limit(self, depth: int) -> float:
+        """The tokens a second that memory allows one stream, just now."""
+        return peak.bandwidth(self.transformer.threads) / self.needed_bytes(depth)
+
+    def needed_bytes(self, depth: int) -> int:
+        return self.transformer.weight_bytes + limits.cached_bytes(self.transformer, depth)
+
+    def weight_bytes(self) -> int:
+        return self.transformer.weight_bytes
+
+    def peak_bytes(self) -> int:
+        with suppress(FileNotFoundError):
+            return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+        raise Unmeasured("absent: peak memory is read from Linux's /proc")
+
+    def divergence(self, reference: Path) -> float:
+        from bench.peers import quality
+
+        return quality.divergence(self.transformer.logits, reference, self.model.tokenizer.encode("", add_special=True))
+
+    def stream(self, steps: int, temperature: float) -> float:
+        """Tokens a second, as text. The prompt is one token, so the first step is like the others."""
+        start = perf_counter()
+        "".join(self.model.stream([0], max_tokens=steps, ignore_eos=True, **TOP_P | {"temperature": temperature}))
+        return steps / (perf_counter() - start)
+
+    def answer(self, question: str, max_tokens: int) -> tuple[float, list[int]]:
+        start = perf_counter()
+        reply = self.model.generate([{"role": "user", "content": question}], max_tokens=max_tokens)
+        return perf_counter() - start, reply.tokens
+
+    def through(self, surface: str, question: str, max_tokens: int) -> float:
+        """Tokens of the reply, over the seconds of the whole call."""
+        from interpreter import Interpreter, Message
+
+        options, start = TOP_P | {"max_tokens": max_tokens}, perf_counter()
+        if surface == "generate":
+            self.model.generate([{"role": "user", "content": question}], **options)
+        elif surface == "chat":
+            chat = Interpreter(self.model, **options)
+            chat.write(Message("user", question))
+            chat.read_text()
+        else:
+            self.solve([], [{"question": question, "answer": "none"}], options)
+        return len(self.requests[-1].tokens) / (perf_counter() - start)
+
+    def encode(self, chats: list[list[dict]]) -> list[list[int]]:
+        return [self.model.encode(chat) for chat in chats]
+
+    def evaluate(self, shots: list, rows: list, prompts: list, max_tokens: int) -> tuple[float, list[list[int]]]:
+        """Seconds and replies. `prompts` are those that the peers get, which the task must turn out to ask."""
+        from solvers import run_task  # noqa: F401  (the peers' imports are not timed either)
+
+        start = perf_counter()
+        self.solve(shots, rows, {"max_tokens": max_tokens})
+        seconds = perf_counter() - start
+        replies = {tuple(request.history[: request.prompt_tokens]): request.tokens for request in self.requests}
+        if not all(tuple(prompt) in replies for prompt in prompts):
+            raise Unmeasured("wrong output: the task's prompts differ from those of the peers")
+        return seconds, [replies[tuple(prompt)] for prompt in prompts]
+
+    def solve(self, shots: list[dict], rows: list[dict], options: dict[str, Any]) -> None:
+        """Write a task and its dataset, and run it through to the report."""
+        from solvers import run_task
+
+        messages = [*shots, {"role": "user", "content": "{{ sample.question }}"}]
+        solver = {
+            "type": "single_turn_solver",
+            "input_builder": {"type": "chat_completion", "input_messages": messages},
+        }
+        scorers = [{"type": "string_equals", "ground_truth": "{{ sample.answer }}"}]
+        with TemporaryDirectory() as scratch:
+            task, dataset = Path(scratch, "task.yaml"), Path(scratch, "rows.jsonl")
+            task.write_text(json.dumps({"key": "bench", "definition": {"solver": solver, "scorers": scorers}}))
+            dataset.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            result = run_task(task, model=self.model, dataset=dataset, out=Path(scratch, "out"), **options)
+        if result.summary["num_errors"]:
+            raise Unmeasured(f"failed: {result.summary['num_errors']} rows of the task had errors")

@@ -1,0 +1,77 @@
+"""The figures: one record for each comparison, merged into a JSON file as soon as it is measured."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import median
+
+from metalchat_ref.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Result:
+    row: str
+    model: str
+    precision: str
+    peer: str  # empty if the whole row went unmeasured
+    unit: str  # a rate, ending in "/s", or a cost
+    target: float | None = None  # the least `ratio` that meets it
+    either: bool = False  # it is enough that one of the row's results so marked meets its target
+    ours: list[float] = field(default_factory=list)  # one figure a round
+    theirs: list[float] = field(default_factory=list)
+    note: str = ""  # if there are no figures, why not
+    machine: str = ""
+    date: str = ""
+    programs: dict[str, dict[str, str]] = field(default_factory=dict)  # versions and settings of both sides
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        return self.machine, self.row, self.model, self.precision
+
+    @property
+    def ratio(self) -> float:
+        """How many times better ours is: the median over rounds, each compared within itself."""
+        pairs = zip(self.ours, self.theirs, strict=True)
+        return median(ours / theirs if self.unit.endswith("/s") else theirs / ours for ours, theirs in pairs)
+
+    @property
+    def met(self) -> bool:
+        return bool(self.ours) and self.target is not None and self.ratio >= self.target
+
+
+def verdict(result: Result, results: list[Result]) -> str:
+    if not result.ours or result.target is None:
+        return ""
+    if result.met:
+        return "met"
+    if result.either and any(other.either and other.met and other.place == result.place for other in results):
+        return "met the other way"
+    return "missed"
+
+
+def read(path: Path) -> list[Result]:
+    if not path.exists():
+        return []
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format_version"] != FORMAT_VERSION:
+            raise ValueError(f"its format_version is {saved['format_version']}")
+        return [Result(**record) for record in saved["results"]]
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not a file of benchmark results ({error}); move it, or use --out") from None
+
+
+def merge(path: Path, new: Result) -> None:
+    """Replace the same comparison on the same machine. A peer's absence does not erase what it once measured."""
+    results = read(path)
+    same = [old for old in results if old.place == new.place and (old.peer in (new.peer, "") or not new.peer)]
+    if new.note.startswith("absent") and any(old.ours for old in same):
+        return
+    records = [json.dumps(asdict(result)) for result in [*(old for old in results if old not in same), new]]
+    lines = ",\n".join(records)  # a record a line, so that a diff shows which were measured again
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_suffix(".incomplete")
+    scratch.write_text(f'{{"format_version": {FORMAT_VERSION}, "results": [\n{lines}\n]}}\n', encoding="utf-8")
+    scratch.replace(path)

@@ -12,6 +12,11 @@ test: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+# For example: make bench ARGS="--llama-cpp ../llama.cpp/build/bin --model NAME --kernel matmul=mine.py:matmul"
+bench: .venv/installed-test .venv/installed-peers
+	$(BIN)/python -m bench.peers $(ARGS)
+	$(BIN)/pytest bench
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

@@ -16,7 +16,7 @@ from pydantic import Field
 from solvers.messages import notice
 from solvers.reading.plan import Pairs, Plan, make_plan
 from solvers.results.folder import FORMAT_VERSION, Folder, open_folder
-from solvers.results.report import transcript, write_report
+from solvers.results.report import read_row, write_report
 from solvers.results.summary import count, measure, score_all_samples
 from solvers.running.batcher import Batcher
 from solvers.running.cluster import run_on_cluster
@@ -87,7 +87,7 @@ def run_task(
 
         try:
             if cluster and work:
-                run_on_cluster(cluster, plan.jobs, work, (plan.models.sources, loading), save, progress, watch)
+                run_on_cluster(cluster, plan, work, loading, save, progress, watch)
             else:
                 with closing(Batcher(plan.models.sources, loading)) as batcher:
                     run_in_threads(plan.jobs, work, batcher, save, progress, watch)
@@ -133,10 +133,7 @@ def _finish(plan: Plan, folder: Folder, trials: list[Trial]) -> Result:
     for task, job in plan.jobs.items():
         own = plan.trials(task)
         score_all_samples(job.definition, folder, own, plan.samples[task].unpaired)
-        rows = []
-        for line in (line for trial in own for line in folder.lines[trial]):
-            row = json.loads(line)
-            rows.append(row | {"transcript": transcript(row["solver_output"]), "solver_output": None})
+        rows = [read_row(line) for trial in own for line in folder.lines[trial]]
         measure(task, job, rows, figures)
         tasks[task] = count(rows) | plan.identity["tasks"][task]
         shown += rows

@@ -18,3 +18,4 @@ definition:
   scorers:
     - type: string_equals
       ground_truth: "{{ sample.capital }}"
+      value: "{{ trace.get_last_assistant_text() | trim(' .') }}"

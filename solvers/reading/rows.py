@@ -20,10 +20,10 @@ Record = tuple[int, list[str]]  # a line number, and the cells that end on that 
 
 
 class Row(dict):
-    """A dict that forgives the letter case of a column's name, and says which columns it has."""
+    """A dict that finds the column `Sample ID` under `sample_id` too, and says which columns it has."""
 
     def __missing__(self, name: Any) -> Any:
-        matches = [column for column in self if str(column).lower() == str(name).lower()]
+        matches = [column for column in self if _folded(column) == _folded(name)]
         if len(matches) != 1:
             raise KeyError(f"no column {name!r}; the columns are {listed(self)}")
         return self[matches[0]]
@@ -38,6 +38,10 @@ class Row(dict):
             return self[name]
         except KeyError:
             return default
+
+
+def _folded(name: Any) -> str:
+    return str(name).lower().replace(" ", "_")
 
 
 def read_rows(path: Path) -> tuple[list[Row], str]:

@@ -8,12 +8,13 @@ from typing import Any
 from solvers.results.folder import Folder
 
 
-def transcript(output: dict | None) -> list[tuple[str, str]]:
-    """The (role, text) of each item in a stored solver output, of either format."""
-    if not output:
-        return []
+def read_row(line: str) -> dict[str, Any]:
+    """A stored row. Its bulky solver output, of either format, becomes a `transcript` of (role, text) pairs."""
+    row = json.loads(line)
+    output = row.pop("solver_output") or {"messages": []}
     items = output["trace"]["items"] if "trace" in output else output["messages"]
-    return [(item.get("role") or item["type"], _text(item)) for item in items]
+    row["transcript"] = [(item.get("role") or item["type"], _text(item)) for item in items]
+    return row
 
 
 def _text(item: dict) -> str:
@@ -37,11 +38,12 @@ def outcome(row: dict, headline: set[str]) -> str:
 
 
 def write_report(folder: Folder, summary: dict[str, Any], rows: list[dict]) -> None:
-    """`rows` have a `transcript` in the place of their solver output."""
     before, after = files(__package__).joinpath("report.html").read_text("utf-8").split("/* data */")
     headline = {metric["scorer"] for metric in summary["metrics"]}
     order = ["error", "miss", "hit", "unscored"]
-    rows = sorted((row | {"outcome": outcome(row, headline)} for row in rows), key=lambda x: order.index(x["outcome"]))
+    for row in rows:
+        row["outcome"] = outcome(row, headline)
+    rows = sorted(rows, key=lambda row: order.index(row["outcome"]))
 
     def lines() -> Iterator[str]:
         yield before

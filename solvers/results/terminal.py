@@ -1,6 +1,5 @@
 """What `solve` shows: a progress bar, the first answers, the first errors, and the metrics."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from metalchat_ref.cli import printable
-from solvers.results.report import transcript
+from solvers.results.report import read_row
 from solvers.run import Result
 from solvers.running.threads import Progress
 
@@ -47,8 +46,8 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 def show(result: Result) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     answers = _table("sample", "prompt", "reply", "scores")
-    for row in map(json.loads, result.lines[:ANSWERS]):
-        said = dict(transcript(row["solver_output"]))  # the last of each role
+    for row in map(read_row, result.lines[:ANSWERS]):
+        said = dict(row["transcript"])  # the last of each role
         prompt = said.get("user") or said.get("custom_task_input_message", "")
         scores = [f"{name}={_number(value)}" for values in row["scores"].values() for name, value in values.items()]
         cells = row["sample_id"], prompt, said.get("assistant", ""), "error" if row["errors"] else " ".join(scores)
@@ -57,7 +56,7 @@ def show(result: Result) -> None:
     if len(result.lines) > ANSWERS:
         console.print(f"and {len(result.lines) - ANSWERS} more")
 
-    rows = map(json.loads, result.lines if result.summary["num_errors"] else [])
+    rows = map(read_row, result.lines if result.summary["num_errors"] else [])
     failures = ((f"sample {row['sample_id']!r}", error) for row in rows for error in row["errors"])
     for place, error in [
         *islice(failures, ERRORS),
@@ -67,7 +66,7 @@ def show(result: Result) -> None:
         Console(stderr=True).out(printable(f"Error in {place}: {details}"), highlight=False)
 
     for name, task in result.summary["tasks"].items():
-        counts = f"{task['num_total']} rows, {task['num_errors']} errors, {task['num_cut']} replies cut short"
+        counts = f"{task['num_total']} rows, {task['num_errors']} errors, {task['num_cut']} replies cut by --max-tokens"
         console.out(printable(f"\n{name} on {task['model'] or 'no model'}: {counts}"), style="bold")
         metrics = _table("scorer", "metric", "value", "stderr", "95% interval", "n")
         for each in (each for each in result.metrics if each["task"] == name):
@@ -88,5 +87,6 @@ def _number(value: Any) -> str:
 
 
 def _shorten(text: str) -> str:
-    text = " ".join(text.split())
+    """One line, in quotes if it has space around it: that is enough to fail an exact match."""
+    text = " ".join(text.split()) if text == text.strip() else repr(text)
     return text if len(text) <= 80 else f"{text[:77]}..."

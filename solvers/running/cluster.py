@@ -12,6 +12,8 @@ from typing import Any
 from uuid import uuid4
 
 from metalchat_ref.errors import InputError
+from metalchat_ref.loading import identify
+from solvers.reading.plan import Plan
 from solvers.running.batcher import Batcher
 from solvers.running.threads import Progress, Save, Work, run_in_threads
 from solvers.sample import Job, Trial
@@ -22,15 +24,17 @@ _current: dict[bytes, tuple[dict[str, Job], Batcher]] = {}  # on a worker: the r
 
 
 def run_on_cluster(
-    address: str, jobs: dict[str, Job], work: Work, models: tuple, save: Save, progress: Progress, watch: Callable
+    address: str, plan: Plan, work: Work, loading: dict, save: Save, progress: Progress, watch: Callable
 ) -> None:
-    """Like `run_in_threads`; `models` has the arguments of each worker's `Batcher`."""
+    """Like `run_in_threads`."""
     try:
         from distributed import Client, KilledWorker
     except ImportError:
         raise InputError('--cluster needs Dask: run `pip install ".[cluster]"` in the project\'s folder') from None
+    if loading.get("kernels") and loading["kernels"].describe()["replaced"]:
+        raise InputError("kernels of your own cannot be sent to a cluster")
     try:
-        run = pickle.dumps((uuid4(), jobs, models))
+        run = pickle.dumps((uuid4(), plan.jobs, plan.models.sources, loading, plan.identity["models"]))
     except (TypeError, pickle.PicklingError):
         raise InputError("a loaded model cannot be sent to a cluster; give its name") from None
 
@@ -62,8 +66,11 @@ def run_chunk(chunk: bytes, run: bytes) -> tuple[list[tuple[Trial, list[str]]], 
         if run not in _current:
             while _current:
                 _current.popitem()[1][1].close()
-            _, jobs, models = pickle.loads(run)
-            _current[run] = jobs, Batcher(*models)
+            _, jobs, sources, loading, expected = pickle.loads(run)
+            for name, source in sources.items():
+                if isinstance(source, str) and not identify(source).items() <= expected[name].items():
+                    raise InputError(f"a worker's copy of {name} differs from the one where the run was started")
+            _current[run] = jobs, Batcher(sources, loading)
         jobs, batcher = _current[run]
     results: list[Any] = []
     run_in_threads(jobs, pickle.loads(chunk), batcher, lambda *each: results.append(each), Progress(0, 0), id)

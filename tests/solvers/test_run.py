@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from metalchat_ref import InputError
 from solvers import arun_task, run_task
+from tests.scripted import scripted_model
 from tests.solvers.support import EQUALS, StandIn, numbered, python_solver, solve, write
 
 ASYNC = python_solver("""async def run_solver(sample, model, trace):
@@ -42,6 +44,12 @@ def test_cancelling_stops_the_run_and_frees_its_folder_and_model(files):
     asyncio.run(cancel(model := Endless()))
     assert model.open == []
     assert run_task(model=StandIn(), **files).metrics[0]["n"] == 200
+
+
+def test_python_solvers_meet_in_the_real_engines_batch(files):
+    model = scripted_model(lambda prompt: re.search(r"user\n(\d+)", prompt)[1])
+    assert run_task(model=model, **files).metrics[0]["value"] == 1
+    assert max(map(len, model.transformer.steps)) > 1
 
 
 @given(

@@ -13,7 +13,7 @@ def test_a_score_comes_with_its_counts_and_text_stays_text(tmp_path_factory, cap
     rows = [{"q": text[:20], "a": "?" * 21}, {"q": "[/b]" + "x" * 20, "a": "?"}]
     show(solve(tmp_path_factory.mktemp("run"), rows=rows, max_tokens=20))
     shown = capsys.readouterr().out
-    assert "2 rows, 0 errors, 1 replies cut short" in shown and "is_correct_mean" in shown
+    assert "2 rows, 0 errors, 1 replies cut by --max-tokens" in shown and "is_correct_mean" in shown
     assert "[/b]xx" in shown and "\x1b" not in shown
 
 

@@ -1,9 +1,11 @@
 import os
+import pickle
 import threading
 
 import pytest
 
 from metalchat_ref import InputError
+from solvers.running.cluster import run_chunk
 from tests.solvers.support import StandIn, noise, numbered, solve
 
 distributed = pytest.importorskip("distributed")
@@ -30,6 +32,12 @@ def test_results_are_those_of_one_machine_though_a_worker_dies(tmp_path):
     here = solve(tmp_path / "here", **arguments)
     for name in ("samples.jsonl", "summary.json"):
         assert (there.out / name).read_bytes() == (here.out / name).read_bytes()
+
+
+def test_a_worker_with_other_weights_refuses(monkeypatch):
+    monkeypatch.setattr("solvers.running.cluster.identify", lambda name: {"weights": "theirs"})
+    with pytest.raises(InputError, match="a worker's copy of m differs"):
+        run_chunk(pickle.dumps([]), pickle.dumps((0, {}, {"m": "m"}, {}, {"m": {"weights": "ours"}})))
 
 
 def test_a_loaded_model_is_refused(tmp_path):

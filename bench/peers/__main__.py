@@ -47,17 +47,18 @@ MODELS = [DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
 @click.option("--redraw", is_flag=True, help="Measure nothing: make the page and the chart from the JSON.")
 def main(rows: tuple, model: tuple, precision: tuple, out: Path | None, redraw: bool, **given: Any) -> None:
     """Measure the ROWs, or all of them, beside llama.cpp, OpenVINO GenAI and transformers."""
-    options = Options(**given | {"llama_cpp_flags": dict(given["llama_cpp_flags"])})
+    options = Options(**given)
     options.rounds = 1 if options.smoke else options.rounds
     file = (out or ROOT / ("build" if options.smoke else "docs")) / "performance.json"
     try:
         results.read(file)  # a file that cannot take results is refused before any are measured
         for stage, chosen in [] if redraw else stages(rows or tuple(ROWS), model, precision, options):
             with closing(stage):
+                stage.contestant("ours")  # if our model cannot be loaded or is wrong, the run ends here
                 for row in chosen:
                     measure(row, stage, file)
         page.write(file)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, Unmeasured) as error:
         raise click.UsageError(printable(str(error))) from None
 
 
@@ -79,6 +80,8 @@ def measure(row: str, stage: Stage, file: Path) -> None:
         found = list(ROWS[row].measure(stage))
     except Unmeasured as reason:
         found = [stage.result("", "", note=str(reason))]
+    except InputError as reason:  # such as a context that is shorter than the row's prompt
+        found = [stage.result("", "", note=f"failed: {reason}")]
     for result in found:
         result.row, result.machine, result.date = row, machine(stage.options.threads), date.today().isoformat()
         results.merge(file, result)

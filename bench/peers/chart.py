@@ -30,7 +30,7 @@ def bar(result: Result, left: float, y: int, scale: float) -> list[str]:
     ]
 
 
-def label_lines(shown: list[Result]) -> tuple[list[str], dict[tuple[str, ...], int]]:
+def label_lines(shown: list[Result]) -> tuple[list[str], dict[tuple[str, str, str], int]]:
     """The labels on the left, and the height of each (row, peer, precision)."""
     parts, heights, y = [], {}, TOP
     for row in dict.fromkeys(result.row for result in shown):

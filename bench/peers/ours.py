@@ -15,7 +15,7 @@ from metalchat_ref.cli import load_model
 from metalchat_ref.kernels import peak
 from metalchat_ref.measure import limits, speed
 
-TOP_P = {"temperature": 0.8, "top_p": 0.9}
+TOP_P: dict[str, Any] = {"temperature": 0.8, "top_p": 0.9}
 
 
 def commit() -> str:
@@ -28,7 +28,7 @@ def commit() -> str:
 class Ours:
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.model = load_model(str(folder), "numba", **settings)
-        self.transformer = self.model.transformer
+        self.transformer: Any = self.model.transformer
         self.requests: list[Any] = []  # all that were submitted, since `chat` and `solve` hand back only text
         self.submit, self.model.submit = self.model.submit, self.record  # type: ignore[method-assign]
 

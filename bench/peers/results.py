@@ -64,10 +64,10 @@ def read(path: Path) -> list[Result]:
 
 
 def merge(path: Path, new: Result) -> None:
-    """Replace the same comparison on the same machine. A peer's absence does not erase what it once measured."""
+    """Replace the same comparison on the same machine. An absent or failing program erases no figures."""
     results = read(path)
     same = [old for old in results if old.place == new.place and (old.peer in (new.peer, "") or not new.peer)]
-    if new.note.startswith("absent") and any(old.ours for old in same):
+    if new.note.startswith(("absent", "failed")) and any(old.ours for old in same):
         return
     records = [json.dumps(asdict(result)) for result in [*(old for old in results if old not in same), new]]
     lines = ",\n".join(records)  # a record a line, so that a diff shows which were measured again

@@ -46,7 +46,7 @@ def other_peers(stage: Stage, work: Callable[[Any], float], openvino_target: flo
 def prefill(stage: Stage, tokens: int) -> Results:
     work = methodcaller("prefill", stage.size(tokens, 16))
     if tokens != 512:
-        return stage.race(RATE, lane("ours", work), lane("llama.cpp", work, 1.5))
+        return stage.race(RATE, lane("ours", work), lane("llama.cpp", work, 1.5), warm=tokens < 512)
     target = {"q8": 3.5, "q4": 2.0}.get(stage.precision, 1.8)
     return stage.race(RATE, lane("ours", work), lane("llama.cpp", work, target), *other_peers(stage, work, 1.0))
 
@@ -69,14 +69,12 @@ def decode_batch(stage: Stage) -> Results:
 def surface(stage: Stage, name: str) -> Results:
     """What a user waits for, against llama-bench's bare forward passes."""
     work = methodcaller("through", name, CHAT_PROMPTS[2], stage.size(128, 4))
-    work(stage.contestant("ours"))  # imports are the start's cost, which has its own row
     return stage.race(RATE, lane("ours", work), *decode_peers(stage, 1))
 
 
 def shape(stage: Stage) -> Results:
     steps = stage.size(32, 4)
     top_p, greedy = (methodcaller("stream", steps, temperature) for temperature in (0.8, 0.0))
-    top_p(stage.contestant("ours"))
     return stage.race(RATE, lane("ours", top_p), bandwidth_limit(1), Lane("ours, greedy", "ours", greedy))
 
 
@@ -118,7 +116,7 @@ def drafting(stage: Stage) -> Results:
         return work
 
     lanes = lane("ours drafting", answer(drafted)), Lane("ours, plain", "ours", answer(plain), 2.2)
-    for result in stage.race(RATE, *lanes, rounds=len(prompts)):
+    for result in stage.race(RATE, *lanes, rounds=len(prompts), warm=False):
         if drafted != plain:
             raise Unmeasured("wrong output: drafting changed a reply")
         gains = [theirs / ours for ours, theirs in zip(result.ours, result.theirs, strict=True)]

@@ -30,7 +30,7 @@ class Options:
     draft: str
     llama_cpp: Path | None
     llama_cpp_avx2: Path | None
-    llama_cpp_flags: dict[str, str]
+    llama_cpp_flags: tuple[tuple[str, str], ...]
     without: tuple[str, ...]
     data: Path
     cache: Path
@@ -68,7 +68,7 @@ class Stage:
         return Worker("bench.peers.ours:Ours", self.model.folder, settings, environment=environment)
 
     def llama_cpp(self, folder: Path | None) -> LlamaCpp:
-        return LlamaCpp(self.model, self.precision, self.options.threads, folder, self.options.llama_cpp_flags)
+        return LlamaCpp(self.model, self.precision, self.options.threads, folder, dict(self.options.llama_cpp_flags))
 
     def start(self, name: str) -> Any:
         """A new contestant, which the caller closes."""
@@ -103,8 +103,11 @@ class Stage:
     def result(self, peer: str, unit: str, **fields: Any) -> Result:
         return Result("", self.model.name, self.precision, peer, unit, **fields)
 
-    def race(self, unit: str, ours: Lane, *peers: Lane, rounds: int | None = None) -> Iterator[Result]:
-        """Compare `ours` with each peer: for `rounds`, or else for as many as the options allow."""
+    def race(self, unit: str, ours: Lane, *peers: Lane, rounds: int = 0, warm: bool = True) -> Iterator[Result]:
+        """Compare `ours` with each peer: for `rounds`, or else for as many as the options allow.
+
+        With `warm`, the work is first done once untimed; llama.cpp's programs see to that themselves.
+        """
         self.contestant(ours.contestant)
         lanes = [ours]
         for lane in (lane for lane in peers if lane.contestant not in self.options.without):
@@ -115,13 +118,16 @@ class Stage:
                 yield self.result(lane.label, unit, target=lane.target, note=str(reason))
         if len(lanes) == 1:
             return
+        for lane in lanes:
+            if warm and isinstance(contestant := self.contestant(lane.contestant), Worker):
+                lane.work(contestant)
         figures = self.take_turns(lanes, rounds)
         for lane, theirs in zip(lanes[1:], figures[1:], strict=True):
             programs = {side.contestant: self.contestant(side.contestant).describe() for side in (ours, lane)}
             goal = {"target": lane.target, "either": lane.either}
             yield self.result(lane.label, unit, ours=figures[0].copy(), theirs=theirs, programs=programs, **goal)
 
-    def take_turns(self, lanes: list[Lane], rounds: int | None) -> list[list[float]]:
+    def take_turns(self, lanes: list[Lane], rounds: int) -> list[list[float]]:
         figures: list[list[float]] = [[] for _ in lanes]
         turns, start = list(zip(lanes, figures, strict=True)), perf_counter()
         for done in range(1, (rounds or self.options.rounds) + 1):

@@ -2,7 +2,7 @@
 
 import json
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -10,6 +10,7 @@ from metalchat_ref import cli
 
 if TYPE_CHECKING:
     from metalchat_ref.generation.model import Model
+    from metalchat_ref.model.transformer import Transformer
 
 COUNT = click.IntRange(1)
 DEPTH = 16  # of the prompts that decoding starts from
@@ -33,7 +34,7 @@ def measure(model: "Model", tokens: int, steps: int, streams: int, rounds: int) 
     from metalchat_ref.kernels import peak
     from metalchat_ref.measure import limits, speed
 
-    t, depth = model.transformer, DEPTH + steps // 2
+    t, depth = cast("Transformer", model.transformer), DEPTH + steps // 2
     works = {
         "bandwidth": lambda: peak.bandwidth(t.threads),
         "arithmetic": lambda: peak.arithmetic(t.precision, t.threads),

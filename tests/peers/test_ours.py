@@ -1,0 +1,76 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from bench.peers import __main__ as command
+from bench.peers import gsm8k, results, shapes, stage
+from bench.peers.ours import Ours
+from bench.peers.process import Unmeasured
+from metalchat_ref.model.config import Config
+from tests.peers.tiny import tiny_checkpoint
+from tests.support import shared
+
+SHOTS = [{"role": "user", "content": "1 + 1?"}, {"role": "assistant", "content": "2"}]
+ROWS = [{"question": f"{n} + {n}?", "answer": str(2 * n)} for n in (7, 3, 500)]
+
+
+@pytest.fixture(scope="module", params=[shapes.LLAMA, shapes.GEMMA], ids=["llama", "gemma"])
+def ours(request, tmp_path_factory):
+    return Ours(tiny_checkpoint(tmp_path_factory.mktemp("ours") / "tiny", request.param), {"threads": 1, "kernel": ()})
+
+
+def test_the_evaluation_asks_what_the_peers_are_asked(ours):
+    prompts = ours.encode([[*SHOTS, {"role": "user", "content": row["question"]}] for row in ROWS])
+    _, replies = ours.evaluate(SHOTS, ROWS, prompts, 3)
+    assert replies == [ours.reply(prompt, 3) for prompt in prompts]
+    with pytest.raises(Unmeasured, match="prompts differ"):
+        ours.evaluate(SHOTS, ROWS, [[1, 2, 3]], 3)
+
+
+@pytest.mark.parametrize("surface", ["generate", "chat", "solve"])
+def test_every_surface_samples_with_top_p(ours, surface):
+    ours.requests.clear()
+    ours.through(surface, "Hello", 3)
+    (request,) = ours.requests
+    assert (request.options.temperature, request.options.top_p, len(request.tokens)) == (0.8, 0.9, 3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "name"), [("Llama-3.2-1B-shape", "Llama-3.2-1B-Instruct"), ("Gemma-3-270m-shape", "gemma-3-270m-it")]
+)
+def test_random_models_have_the_published_shapes(shape, name):
+    real = Config.from_json(json.loads(shared(f"models/{name}/config.json").read_bytes()))
+    made = Config.from_json(shapes.CONFIGS[shape])
+    for field in (*shapes.SIZES, "vocab_size", "head_dim", "windows", "tie_word_embeddings"):
+        assert getattr(made, field) == getattr(real, field)
+
+
+def test_gsm8k_examples_are_never_asked_and_its_own_answers_score_full_marks():
+    shots, rows = gsm8k.read(shared("gsm8k/test.jsonl"), 5000)
+    assert len(shots) == 10 and len(rows) == 1319 - 5
+    answers = [f"It is ${row['answer'].rpartition('#### ')[2]}." for row in rows]
+    assert gsm8k.correct(answers, rows) == len(rows) and gsm8k.correct(["No idea"] * len(rows), rows) == 0
+
+
+def run_command(tmp_path, *rows):
+    places = ["--out", tmp_path, "--cache", tmp_path, "--data", tmp_path, "--llama-cpp", tmp_path]
+    options = ["--model", tiny_checkpoint(tmp_path / "tiny"), "--precision", "auto", "--threads", 1, "--smoke"]
+    return CliRunner().invoke(command.main, list(map(str, [*rows, *places, *options])))
+
+
+def test_a_model_that_writes_nonsense_is_not_timed(tmp_path):
+    done = run_command(tmp_path, "neighbour")
+    assert done.exit_code == 2 and "wrong output: ours wrote" in done.stderr
+    assert not (tmp_path / "performance.json").exists()
+
+
+def test_without_peers_or_data_the_other_rows_still_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "Stage", lambda *given: stage.Stage(*given[:3], trained=False))
+    monkeypatch.setattr(command, "machine", lambda threads: "a CPU")
+    assert run_command(tmp_path, "batch", "evaluation", "neighbour").exit_code == 0
+    batch, evaluation, neighbour = results.read(tmp_path / "performance.json")
+    assert batch.note == "absent: llama-server was not found"
+    assert evaluation.note == "absent: gsm8k/test.jsonl is not in the --data folder"
+    assert len(neighbour.ours) == len(neighbour.theirs) == 1 and "numba" in neighbour.programs["ours"]["version"]
+    assert batch.note in (tmp_path / "performance.md").read_text(encoding="utf-8")

@@ -95,6 +95,8 @@ def describe(source: LanguageModel | str, loading: dict[str, Any]) -> dict[str, 
 
         kernels = (loading.get("kernels") or NUMBA).describe()
         settings = {"precision": loading.get("precision", "auto"), "context": loading.get("context")}
+        if loading.get("cache_bytes"):  # a small cache shortens the context
+            settings["cache_bytes"] = loading["cache_bytes"]
         return identify(source) | settings | {"kernels": kernels}
     if not source.name:
         return {"name": uuid4().hex}  # nothing would tell it from the next model without a name, so it never resumes

@@ -78,7 +78,7 @@ def test_a_model_loads_only_if_it_is_called(tmp_path, loaded):
     assert loaded == ["a"]
 
 
-@pytest.mark.parametrize("change", [{"precision": "q8"}, {"context": 64}])
+@pytest.mark.parametrize("change", [{"precision": "q8"}, {"context": 64}, {"cache_bytes": 1 << 20}])
 def test_loading_options_that_change_replies_are_part_of_a_run(tmp_path, loaded, change):
     solve(tmp_path, model="a", threads=1)
     solve(tmp_path, model="a", threads=2, draft="lookup")

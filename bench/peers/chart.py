@@ -3,10 +3,10 @@
 from html import escape
 from math import ceil
 
-from bench.peers.results import Result
+from bench.peers.results import Result, times
 from bench.peers.rows import ROWS
 
-LABELS, PANEL, GAP, LINE, TOP = 330, 250, 50, 15, 92  # pixels
+LABELS, PANEL, GAP, LINE, TOP = 340, 250, 60, 15, 92  # pixels
 FASTER, SLOWER, INK, FAINT = "#2b7bba", "#d9622b", "#1f2328", "#59636e"
 LONGEST = 5  # a longer bar is cut here, so that the others stay readable; its figure is still written
 
@@ -26,7 +26,7 @@ def bar(result: Result, left: float, y: int, scale: float) -> list[str]:
     return [
         f'<rect x="{left}" y="{y - 9}" width="{length:.1f}" height="10" fill="{colour}"/>',
         rule(left + tick, y - 11, y + 3, INK, 2),
-        text(left + max(length, tick) + 5, y, f"{result.ratio:.2f}x"),
+        text(left + max(length, tick) + 5, y, times(result.ratio)),
     ]
 
 
@@ -53,13 +53,13 @@ def draw(results: list[Result], machine: str) -> str:
     for panel, model in enumerate(models):
         left = LABELS + panel * (PANEL + GAP)
         parts.append(text(left, TOP - 22, model, 'font-weight="600"'))
-        for times in range(most + 1):
-            parts.append(rule(left + times * scale, TOP - 14, bottom, FAINT if times == 1 else "#e4e7eb"))
-            parts.append(text(left + times * scale, bottom + 14, f"{times}x", 'text-anchor="middle"', FAINT))
+        for step in range(most + 1):
+            parts.append(rule(left + step * scale, TOP - 14, bottom, FAINT if step == 1 else "#e4e7eb"))
+            parts.append(text(left + step * scale, bottom + 14, f"{step}x", 'text-anchor="middle"', FAINT))
         for result in (result for result in shown if result.model == model):
             parts += bar(result, left, heights[result.row, result.peer, result.precision], scale)
     title = text(12, 24, "How many times faster metalchat_ref is", 'font-size="15" font-weight="600"')
-    legend = text(12, 42, f"{machine}. Black ticks are the targets; orange bars are losses.", colour=FAINT)
+    legend = text(12, 42, f"{machine}. Ticks are targets, orange is a loss, and bars stop at {LONGEST}x.", colour=FAINT)
     size = f'width="{LABELS + max(len(models), 1) * (PANEL + GAP) + 10}" height="{bottom + 26}"'
     frame = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="Helvetica, Arial, sans-serif" font-size="12">'
     return "\n".join([frame, f'<rect {size} fill="white"/>', title, legend, *parts, "</svg>\n"])

@@ -15,7 +15,7 @@ from metalchat_ref.cli import load_model
 from metalchat_ref.kernels import peak
 from metalchat_ref.measure import limits, speed
 
-TOP_P: dict[str, Any] = {"temperature": 0.8, "top_p": 0.9}
+TOP_P = {"temperature": 0.8, "top_p": 0.9}
 
 
 def commit() -> str:
@@ -91,7 +91,8 @@ class Ours:
         """Tokens of the reply, over the seconds of the whole call."""
         from interpreter import Interpreter, Message
 
-        options, start = TOP_P | {"max_tokens": max_tokens}, perf_counter()
+        options: dict[str, Any] = {**TOP_P, "max_tokens": max_tokens}
+        start = perf_counter()
         if surface == "generate":
             self.model.generate([{"role": "user", "content": question}], **options)
         elif surface == "chat":

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.peers import chart
-from bench.peers.results import Result, read, verdict
+from bench.peers.results import Result, read, times, verdict
 from bench.peers.rows import ROWS
 
 COLUMNS = ["Model", "Weights", "Against", "Ours", "Theirs", "Rounds", "Ratio", "Target", "Verdict", "Note"]
@@ -27,7 +27,7 @@ def cells(result: Result, results: list[Result]) -> list[str]:
     """A line of a table, under `COLUMNS`."""
     figures = [""] * 4
     if result.ours:
-        figures = [spread(result.ours), spread(result.theirs), str(len(result.ours)), f"{result.ratio:.2f}x"]
+        figures = [spread(result.ours), spread(result.theirs), str(len(result.ours)), times(result.ratio)]
     target = "" if result.target is None else f"{result.target:.2g}x"
     return [result.model, result.precision, result.peer, *figures, target, verdict(result, results), result.note]
 
@@ -39,23 +39,22 @@ def table(columns: list[str], lines: Iterable[list[str]]) -> str:
     return "\n".join("| " + " | ".join(row[i] for i in kept) + " |" for row in [columns, ["---"] * len(columns), *rows])
 
 
-def summary(results: list[Result]) -> str:
-    def line(row: str) -> list[str]:
-        own = [result for result in results if result.row == row]
-        # Where either of two targets will do, they count as one.
-        judged = {(r.place, r.either or r.peer): verdict(r, results) for r in own if verdict(r, results)}
-        met = sum(found != "missed" for found in judged.values())
-        ratios: dict[str, list[float]] = {}
-        for result in (result for result in own if result.ours):
-            ratios.setdefault(result.peer, []).append(result.ratio)
-        ranges = [f"{peer} " + "–".join(dict.fromkeys(f"{f(r):.2f}" for f in (min, max))) for peer, r in ratios.items()]
-        return [
-            ROWS[row].title.replace("`", ""),
-            "; ".join(ranges) or "not measured",
-            f"{met} of {len(judged)}" * bool(judged),
-        ]
+def summary(row: str, results: list[Result]) -> list[str]:
+    """A row in one line: its range of ratios against each peer, and how many of its targets are met."""
+    measured = [result for result in results if result.row == row and result.ours]
+    ranges = []
+    for peer in dict.fromkeys(result.peer for result in measured):
+        ratios = [result.ratio for result in measured if result.peer == peer]
+        ranges.append(f"{peer} {between(times(min(ratios)), times(max(ratios)))}")
+    # Where either of two targets will do, they count as one.
+    verdicts = {(r.place, r.either or r.peer): verdict(r, results) for r in measured if r.target}
+    met = sum(found != "missed" for found in verdicts.values())
+    score = f"{met} of {len(verdicts)}" if verdicts else ""
+    return [ROWS[row].title, "; ".join(ranges) or "not measured", score]
 
-    return table(["Work", "Times better than", "Targets met"], map(line, ROWS))
+
+def between(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
 
 
 def details(results: list[Result]) -> str:
@@ -68,15 +67,15 @@ def details(results: list[Result]) -> str:
     return "\n\n".join(sections)
 
 
-def programs(results: list[Result]) -> str:
-    """Each program's versions and settings, and the rows that ran with them."""
-    rows: dict[tuple[str, ...], dict[str, None]] = {}
+def programs(results: list[Result], *parts: str) -> str:
+    """These parts of each program's description, and the rows that ran with them."""
+    rows: dict[tuple[str, ...], set[str]] = {}
     for result in results:
         for name, about in result.programs.items():
-            key = (name, *(about.get(part, "") for part in ("version", "build", "settings")))
-            rows.setdefault(key, {})[result.row] = None
-    lines = ([*key, ", ".join(names)] for key, names in sorted(rows.items()))
-    return table(["Program", "Version", "Built for", "Settings", "Rows"], lines)
+            if parts[0] in about:
+                rows.setdefault((name, *(about.get(part, "") for part in parts)), set()).add(result.row)
+    lines = ([*key, ", ".join(sorted(names))] for key, names in sorted(rows.items()))
+    return table(["Program", *map(str.title, parts), "Rows"], lines)
 
 
 def write(file: Path) -> None:
@@ -85,18 +84,23 @@ def write(file: Path) -> None:
         return
     machine = everything[-1].machine
     results = [result for result in everything if result.machine == machine and result.row in ROWS]
-    results.sort(
-        key=lambda r: (list(ROWS).index(r.row), size_order(r.model), r.precision.replace("q4", "z"), r.target is None)
-    )
-    dates = sorted({result.date for result in results})
-    parts = {"machine": machine, "dates": " to ".join(dict.fromkeys([dates[0], dates[-1]]))}
-    parts |= {"summary": summary(results), "details": details(results), "programs": programs(results)}
+    results.sort(key=order)
+    dates = sorted(result.date for result in results)
+    parts = {
+        "machine": machine,
+        "dates": between(dates[0], dates[-1]),
+        "summary": table(["Work", "Times better than", "Targets met"], (summary(row, results) for row in ROWS)),
+        "details": details(results),
+        "versions": programs(results, "version", "build"),
+        "settings": programs(results, "settings"),
+    }
     text = Path(__file__).with_name("method.md").read_text(encoding="utf-8").format(**parts)
     file.with_suffix(".md").write_text(text, encoding="utf-8")
     file.with_suffix(".svg").write_text(chart.draw(results, machine), encoding="utf-8")
 
 
-def size_order(model: str) -> tuple[float, str]:
-    """Small models first, where a name tells the size: 360M, 1.7B."""
-    found = re.search(r"(\d+(?:\.\d+)?)([MB])\b", model.upper())
-    return float(found[1]) * {"M": 1, "B": 1000}[found[2]] if found else 0, model
+def order(result: Result) -> tuple:
+    """By row, then small models first where a name tells the size (360M, 1.7B), then wide weights first."""
+    found = re.search(r"(\d+(?:\.\d+)?)([MB])\b", result.model.upper())
+    size = float(found[1]) * {"M": 1, "B": 1000}[found[2]] if found else 0
+    return list(ROWS).index(result.row), size, result.model, {"q8": 1, "q4": 2}.get(result.precision, 0)

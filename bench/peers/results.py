@@ -41,6 +41,11 @@ class Result:
         return bool(self.ours) and self.target is not None and self.ratio >= self.target
 
 
+def times(ratio: float) -> str:
+    """Rounded down, so that a near miss never reads as its target."""
+    return f"{int(ratio * 100 + 1e-9) / 100:.2f}x"
+
+
 def verdict(result: Result, results: list[Result]) -> str:
     if not result.ours or result.target is None:
         return ""

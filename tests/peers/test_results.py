@@ -63,7 +63,7 @@ def test_the_page_shows_losses_and_absences_of_the_last_machine(file):
     page.write(file)
     text = file.with_suffix(".md").read_text(encoding="utf-8")
     assert "| M-1B | q8 | llama.cpp | 50.0 (40.0–90.0) | 100 | 3 | 0.50x | 1.2x | missed |" in text
-    assert "| Decode, one stream | llama.cpp 0.50 | 0 of 1 |" in text
+    assert "| Decode, one stream | llama.cpp 0.50x | 0 of 1 |" in text
     assert r"absent: \<a\>\|b" in text and "elsewhere" not in text
     assert chart.SLOWER in file.with_suffix(".svg").read_text(encoding="utf-8")
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from referencing.exceptions import Unresolvable
 
 from interpreter.declarations import JSON, NOT_JSON, Declaration
+from interpreter.wording import FORMAT
 
 WRAPPER = r"(?P<wrapper><tool_call>|<\|python_tag\|>)\s*"
 START = r'\A\s*+(?P<fence>```\w*+\s*+)?(?P<named>\{\s*"name"\s*:\s*"(?P<name>%s)")'
@@ -37,7 +38,7 @@ class CommandScanner(Protocol):
 
 
 class JsonCommandScanner:
-    format = 'To call a function, reply with only this JSON: {"name": "<function>", "arguments": {"<name>": <value>}}'
+    format = FORMAT
 
     def __init__(self) -> None:
         self.declarations: dict[str, Declaration] = {}

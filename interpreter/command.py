@@ -3,17 +3,18 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from inspect import isfunction
-from pathlib import Path
+from inspect import isroutine
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from metalchat_ref import cli
 from metalchat_ref.errors import InputError
+from metalchat_ref.generation.command import ENDINGS
+from metalchat_ref.usercode import run_file
 
 if TYPE_CHECKING:
-    from interpreter import Interpreter
+    from interpreter import Interpreter, Statement
 
 
 @click.command()
@@ -53,14 +54,9 @@ def chat(system: str | None, var: tuple[str, ...], commands: tuple[str, ...], **
 
 def public_functions(path: str) -> list[Any]:
     """The functions that a file defines, but not those that it imports, nor those whose names begin with `_`."""
-    from metalchat_ref.usercode import run_file
-
-    names = run_file(Path(path))
-    found = [
-        value
-        for name, value in names.items()
-        if callable(value) and not name.startswith("_") and isfunction(value) and value.__module__ == names["__name__"]
-    ]
+    names = run_file(path)
+    public = [value for name, value in names.items() if not name.startswith("_")]
+    found = [value for value in public if isroutine(value) and value.__module__ == names["__name__"]]
     if not found:
         raise InputError(f"{path} defines no public function")
     return found
@@ -68,7 +64,7 @@ def public_functions(path: str) -> list[Any]:
 
 def lines() -> Iterator[str]:
     if not sys.stdin.isatty():
-        yield from (line.rstrip("\n") for line in click.open_file("-", encoding="utf-8-sig"))
+        yield from cli.text_or_input(None).split("\n")
         return
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history; Windows' console has its own)
@@ -87,19 +83,21 @@ def turn(interpreter: "Interpreter", line: str, raw: bool) -> None:
 
     try:
         interpreter.write(Message("user", line), raw=raw)
-        reply = interpreter.exec(
-            sink=lambda piece: click.echo(cli.printable(piece), nl=False),
-            on_result=lambda statement, result: (click.echo(), note(f"[{statement.name or 'call'}] {result}")),
-        )
+        reply = interpreter.exec(lambda piece: click.echo(cli.printable(piece), nl=False), show_result)
         click.echo()
-        if reply.finish_reason in ("length", "context"):
-            note(f"[cut short by {'--max-tokens' if reply.finish_reason == 'length' else 'the end of the context'}]")
+        if ending := ENDINGS.get(reply.finish_reason or ""):
+            note(f"[cut short by {ending}]")
     except (KeyboardInterrupt, InputError, RoundLimitError) as error:
         if not sys.stdin.isatty() and not isinstance(error, RoundLimitError):
             raise  # the lines that follow in a pipe count on this one
         note(f"\n[{str(error) or 'stopped'}]")
         while interpreter.messages and interpreter.messages[-1].role not in ("assistant", "system"):
             interpreter.messages.pop()  # unanswered, it would put two user turns in a row
+
+
+def show_result(statement: "Statement", result: str) -> None:
+    click.echo()
+    note(f"[{statement.name or 'call'}] {result}")
 
 
 def note(text: str) -> None:

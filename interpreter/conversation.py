@@ -8,8 +8,9 @@ import json
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from interpreter import wording
 from interpreter.calls import CommandScanner, JsonCommandScanner, Statement
 from interpreter.declarations import from_function
 from interpreter.mustache import as_text, render
@@ -17,15 +18,11 @@ from interpreter.reply import Reply
 from interpreter.scanners import TokenScanner
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.chat import Verbatim
-
-if TYPE_CHECKING:
-    from metalchat_ref.generation.model import Model
+from metalchat_ref.generation.model import Model
 
 Function = TypeVar("Function", bound=Callable)
 Handler = Callable[[Statement], Any]
 BUILT_IN = ("metalchat", "metalchat_commands", "metalchat_command_format")
-ANNOUNCEMENT = "You can call these functions:\n{commands}\n{format}\nIf no function is needed, answer in plain text."
-RESULT = "{name} returned: {result}"
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class Interpreter:
 
     def __init__(
         self,
-        model: "Model",
+        model: Model,
         *,
         max_rounds: int = 8,
         frame: bool = True,
@@ -135,25 +132,19 @@ class Interpreter:
         raise RoundLimitError(f"the model was still calling commands after {self.max_rounds} rounds")
 
     def answer(self, statements: list[Statement], on_result: Callable[[Statement, str], Any]) -> None:
-        results = []
+        results, lines = [], []
         for statement in statements:
-            results.append(self.run(statement))
+            try:
+                result = f"Error: {statement.error}" if statement.error else self.handlers[statement.name](statement)
+            except Exception as error:
+                result = f"Error: {type(error).__name__}: {error}"
+            results.append(as_text(result).encode(errors="backslashreplace").decode())  # no lone surrogates
+            lines.append(wording.RESULT.format(statement.name or "the call", results[-1]))
             on_result(statement, results[-1])
         if self.uses_tools():
             self.messages += [Message("tool", result, is_result=True) for result in results]
         else:  # one turn for all, since some templates insist that turns alternate
-            lines = [
-                RESULT.format(name=each.name, result=result) for each, result in zip(statements, results, strict=True)
-            ]
-            self.messages.append(Message("user", "\n".join(lines), is_result=True))
-
-    def run(self, statement: Statement) -> str:
-        if statement.error:
-            return f"Error: {statement.error}"
-        try:
-            return "".join(as_text(self.handlers[statement.name](statement)))
-        except Exception as error:
-            return f"Error: {type(error).__name__}: {error}"
+            self.messages.append(Message("user", "\n".join([*lines, wording.AFTER_RESULTS]), is_result=True))
 
     def json_scanner(self) -> JsonCommandScanner | None:
         """The frame and a template's `tools` are JSON, so they serve only that scanner, once it has commands."""
@@ -161,40 +152,40 @@ class Interpreter:
         return scanner if self.handlers and isinstance(scanner, JsonCommandScanner) else None
 
     def uses_tools(self) -> bool:
-        return self.template.reads_tools and self.json_scanner() is not None
+        """Not Mistral's, which want calls with ids, in a wrapper that the scanner does not read."""
+        return self.template.reads_tools and "tool_call_id" not in self.template.source and bool(self.json_scanner())
 
     def prompt(self, messages: list[Message]) -> list[int]:
         """The ids of `messages`, telling the model of the commands that none of them shows."""
         turns = [{"role": message.role, "content": message.content} for message in messages]
         written = "".join(message.content for message in messages if message.role != "assistant")
         unseen = {name: text for name, text in self.declarations.items() if text not in written}
-        if unseen and self.template.reads_tools and (scanner := self.json_scanner()):
-            return self.template.encode(turns, tools=[scanner.declarations[name].tool for name in unseen])
-        if unseen:
-            news = ANNOUNCEMENT.format(commands="\n".join(unseen.values()), format=self.command_scanner.format)
-            if turns[0]["role"] == "system":
-                turns[0]["content"] += "\n\n" + news
-            else:
-                turns.insert(0, {"role": "system", "content": news})
-        return self.template.encode(turns)
+        if not unseen:
+            return self.template.encode(turns)
+        scanner = self.json_scanner()
+        commands = [scanner.declarations[name] for name in unseen] if scanner else []
+        if self.uses_tools():
+            return self.template.encode(turns, tools=[command.tool for command in commands])
+        system = [turns.pop(0)["content"]] if turns[0]["role"] == "system" else []
+        system.append(wording.COMMANDS.format("\n".join(unseen.values())))
+        examples, format = (wording.examples(commands), []) if scanner else ([], [self.command_scanner.format])
+        return self.template.encode([{"role": "system", "content": "\n\n".join(system + format)}, *examples, *turns])
 
     def fitting_prompt(self) -> list[int]:
         """Old turns go half a context at a time, because each cut makes the engine compute the rest afresh."""
         if not self.messages:
             raise InputError("there is nothing to reply to: write a message first")
         ids, context = self.prompt(self.messages), self.model.transformer.context
-        starts = [at for at, message in enumerate(self.messages) if message.role == "user" and not message.is_result]
-        if not self.on_forget or len(starts) < 2 or len(ids) + min(self.options["max_tokens"], context // 4) <= context:
+        cuts = [at for at, message in enumerate(self.messages) if message.role == "user" and not message.is_result][1:]
+        if not (self.on_forget and cuts and len(ids) + min(self.options["max_tokens"], context // 4) > context):
             return ids
 
-        def kept(start: int) -> list[Message]:
-            return [message for at, message in enumerate(self.messages) if at >= start or message.role == "system"]
+        def kept(cut: int) -> list[Message]:
+            return [message for at, message in enumerate(self.messages) if at >= cut or message.role == "system"]
 
-        start = starts[
-            bisect_left(starts, True, 1, len(starts) - 1, key=lambda at: len(self.prompt(kept(at))) <= context // 2)
-        ]
-        if len(ids := self.prompt(kept(start))) < context:  # else forgetting would not help, and the engine refuses
-            forgotten = [message for message in self.messages[:start] if message.role != "system"]
-            self.messages = kept(start)
+        cut = cuts[bisect_left(cuts[:-1], True, key=lambda cut: len(self.prompt(kept(cut))) <= context // 2)]
+        if len(ids := self.prompt(kept(cut))) < context:  # else forgetting would not help, and the engine refuses
+            forgotten = [message for message in self.messages[:cut] if message.role != "system"]
+            self.messages = kept(cut)
             self.on_forget(forgotten)
         return ids

@@ -45,7 +45,10 @@ class Declaration:
         except NOT_JSON as error:
             raise InputError(f"the declaration {text[:40]!r} is not JSON: {error}") from None
         self.validator = Draft202012Validator(self.schema, registry=Registry())  # empty: a $ref is never fetched
-        function = {"name": self.name, "description": fields["description"], "parameters": self.schema}
+        self.description = fields["description"]
+        properties = self.schema.get("properties", {})  # in which `true` is a schema too
+        self.properties = {key: schema if isinstance(schema, dict) else {} for key, schema in properties.items()}
+        function = {"name": self.name, "description": self.description, "parameters": self.schema}
         self.tool = {"type": "function", "function": function}  # as chat templates expect it
 
     def check(self, arguments: Any) -> dict[str, Any]:
@@ -99,7 +102,7 @@ def from_function(function: Callable) -> tuple[dict[str, Any], Callable]:
 
     name, description = function.__name__, inspect.getdoc(function)
     try:
-        schema = TypeAdapter(function).json_schema()
+        schema = TypeAdapter(function).json_schema()  # type: ignore[arg-type]
     except PydanticUserError as error:
         raise InputError(f"the command {name} has a parameter that JSON cannot hold: {error.message}") from None
     if not description or schema["type"] != "object" or inspect.iscoroutinefunction(function):

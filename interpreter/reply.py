@@ -1,36 +1,34 @@
 """One reply, written in turns by the model and by us.
 
-A small model knows when to call a command, but loses its way in the JSON. So once it opens a call we write the frame,
-and ask it only for what is underlined:
+A small model that has opened a call soon loses its way in the JSON. So we write the frame, and ask it only for what is
+underlined. Each question is a new request for the prompt and the reply so far, which the prefix cache makes cheap.
 
     {"name": "multiply", "arguments": {"a": 12135, "b": 9312}}
-              --------                  -   -----       ----
-
-Each question is a new request for the prompt and the reply so far; the engine's prefix cache makes that cheap.
+              --------    ---------     -   -----       ----
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from string import digits
+from typing import Any
 
 from interpreter.calls import JsonCommandScanner
 from interpreter.declarations import JSON, NOT_JSON
+from metalchat_ref.generation.model import Model
 
-if TYPE_CHECKING:
-    from metalchat_ref.generation.model import Model
-
+TAG = "<tool_call>"
 BODY = re.compile(r"(?P<list>\[\s*)?(?=[^\s\[\]])")  # after a wrapper; an empty list means "no call"
 AFTER_VALUE = re.compile(r"\s*(,(?=\D)|\})")  # 1,000 must not pass for 1
 
 
 class Ended(Exception):
-    """The model, a scanner or a limit ended the reply."""
+    """The model, a token scanner or a limit ended the reply in the middle of a call."""
 
 
 class Reply:
-    def __init__(self, model: "Model", prompt: list[int], sink: Callable[[str], Any], options: dict[str, Any]) -> None:
+    def __init__(self, model: Model, prompt: list[int], sink: Callable[[str], Any], options: dict[str, Any]) -> None:
         self.model, self.prompt, self.sink, self.options = model, prompt, sink, options
         self.text, self.finish_reason = "", "stop"
 
@@ -38,82 +36,98 @@ class Reply:
         self.text += text
         self.sink(text)
 
-    def sample(self, **options: Any) -> Iterator[str]:
-        """Pieces of the model's continuation, which are not yet part of the reply."""
-        written = self.model.tokenizer.encode(self.text, allow_special=True)
-        budget = self.options["max_tokens"] - len(written)
-        if written and (budget < 1 or len(self.prompt + written) >= self.model.transformer.context):
-            self.finish_reason = "length" if budget < 1 else "context"
+    def sample(self, needed: int = 1, **options: Any) -> Generator[str, None, None]:
+        """The model's continuation, in pieces that are not yet part of the reply. It needs room for `needed` tokens."""
+        ids = self.prompt + self.model.tokenizer.encode(self.text, allow_special=True)
+        budget = self.options["max_tokens"] + len(self.prompt) - len(ids)
+        if self.text and min(budget, self.model.transformer.context - len(ids)) < needed:
+            self.finish_reason = "length" if budget < needed else "context"
             raise Ended
-        request = self.model.submit(self.prompt + written, **{**self.options, "max_tokens": budget, **options})
+        request = self.model.submit(ids, **self.options | {"max_tokens": budget} | options)
         yield from self.model.follow(request)
         self.finish_reason = request.result().finish_reason
 
-    def choose(self, choices: list[str]) -> str:
-        choice = choices[0] if len(choices) == 1 else "".join(self.sample(choices=choices, scanner=None, stop=()))
-        if choice not in choices:
-            raise Ended
-        return choice
+    def choose(self, *choices: str) -> str:
+        """Choices end where tokens do, as in `name",`: a model hardly ever writes that quote as a token of its own."""
+        if len(choices) == 1:
+            return choices[0]
+        tokenizer = self.model.tokenizer  # some, like Llama 2's, put a space before whatever they encode
+        space = " " if tokenizer.token_bytes(tokenizer.encode("a")[0]).startswith(b" ") else ""
+        asked = {choice.removeprefix(space): choice for choice in choices}
+        longest = max(len(tokenizer.encode(choice)) for choice in asked)
+        return asked["".join(self.sample(longest, choices=list(asked), scanner=None, stop=None))]
 
     def generate(self, frame: JsonCommandScanner | None) -> None:
-        """The model writes freely; if it opens a call, and there is a `frame`, we take over."""
+        """The model writes freely. If it opens a call, and there is a `frame`, we take over."""
         with suppress(Ended), closing(self.sample()) as pieces:
             for piece in pieces:
                 text = self.text + piece
                 opening = frame.opening.search(text) if frame else None
-                body = opening and (opening if opening["named"] else BODY.match(text, opening.end()))
+                body = opening and (opening if opening["name"] else BODY.match(text, opening.end()))
                 self.write(text[len(self.text) : body.end() if body else None])
                 if frame and opening and body:
                     pieces.close()
-                    return self.calls(frame, opening, listed=body.lastgroup == "list")
-        return None
+                    self.calls(frame, opening, listed=body.lastgroup == "list")
 
     def calls(self, frame: JsonCommandScanner, opening: re.Match, listed: bool) -> None:
-        tagged = opening["wrapper"] == "<tool_call>"
         self.call(frame, opening["name"])
-        while listed and self.choose([", ", "]"]) == ", ":
+        while listed and self.choose(",", "]", "]</") == ",":
             self.write(", ")
             self.call(frame)
-        self.write("]" * listed + ("\n```" if opening["fence"] else ""))
-        if tagged:
-            self.write(opening[0].removeprefix("<tool_call>") + "</tool_call>")  # spaced as the model opened it
+        self.write("]" * listed + "\n```" * bool(opening["fence"]))
+        if opening["wrapper"] == TAG:
+            self.write(opening[0].removeprefix(TAG) + "</tool_call>")  # spaced as the model opened it
+            if not listed and (again := self.another_tag()):
+                self.write(again + opening[0].removeprefix(TAG))
+                self.calls(frame, opening, listed)
         self.finish_reason = "stop"
+
+    def another_tag(self) -> str:
+        """After a call, the model may open the next. Anything else, such as a result that it makes up, is left out."""
+        text = ""
+        with closing(self.sample()) as pieces:
+            for piece in pieces:
+                if not TAG.startswith((text := text + piece).lstrip()) or text.endswith(TAG):
+                    break
+        return text.partition(TAG)[0] + TAG if text.lstrip().startswith(TAG) else ""
 
     def call(self, frame: JsonCommandScanner, name: str | None = None) -> None:
         if name is None:
             self.write('{"name": "')
-            self.write(self.choose([f'{each}",' for each in frame.declarations]).removesuffix(","))
-            name = self.text.rsplit('"', 2)[1]
-        self.write(', "arguments":')
-        schema = frame.declarations[name].schema
-        if "properties" in schema:
-            self.arguments(dict(schema["properties"]), set(schema.get("required", ())))
+            name = self.choose(*(f'{each}",' for each in frame.declarations)).removesuffix('",')
+            self.write(name + '"')
+        self.write(', "')
+        self.write(self.choose('arguments":', 'parameters":'))
+        command = frame.declarations[name]
+        if "properties" in command.schema:
+            self.arguments(dict(command.properties), set(command.schema.get("required", ())))
         else:
-            self.value(schema)
+            self.value(command.schema)
         self.write("}")
 
     def arguments(self, unused: dict[str, Any], required: set[str]) -> None:
-        more = bool(unused) and (bool(required) or self.choose([' {"', " {}"]) == ' {"')
+        more = bool(unused) and (bool(required) or self.choose(' {"', " {}", " {}}") == ' {"')
         self.write(" {")
-        separator = ""
+        separator = '"'
         while unused and (more or required & unused.keys()):
-            self.write(separator + '"')
+            self.write(separator)
             keys = {json.dumps(key, ensure_ascii=False)[1:] + ":": key for key in unused}
-            self.write(choice := self.choose(list(keys)))
-            more, separator = self.value(unused.pop(keys[choice])), ", "
+            self.write(choice := self.choose(*keys))
+            more, separator = self.value(unused.pop(keys[choice])), ', "'
         self.write("}")
 
-    def value(self, schema: Any) -> bool:
+    def value(self, schema: dict[str, Any]) -> bool:
         """Have the model fill in one value. Returns whether it would go on to another key."""
-        schema = schema if isinstance(schema, dict) else {}  # `true` is a schema too
-        if listed := schema.get("enum"):
-            choice = self.choose(
-                [f" {json.dumps(each, ensure_ascii=False)}{end}" for each in listed for end in (",", "}}")]
-            )
-            self.write(choice[:-1] if choice.endswith(",") else choice[:-2])
+        listed = [True, False] if schema.get("type") == "boolean" else schema.get("enum", ())
+        if values := [" " + json.dumps(each, ensure_ascii=False) for each in listed]:
+            choices = {value + end: value for value in values for end in (",", "}}")}
+            self.write(choices[choice := self.choose(*choices)])
             return choice.endswith(",")
         start = len(self.text)
-        self.write(' "' if schema.get("type") == "string" else "")
+        if schema.get("type") == "string":
+            self.write(' "')
+        elif schema.get("type") in ("number", "integer"):  # not the digit itself: the model's token may hold several
+            self.write(self.choose(" -", ' "', *(f" {digit}" for digit in digits)).rstrip(digits))
         text = self.text
         with closing(self.sample()) as pieces:
             for piece in pieces:
@@ -123,7 +137,7 @@ class Reply:
                     if after := AFTER_VALUE.match(text, end):
                         break
             else:
-                self.write(text[len(self.text) :])  # the scanner will report it as malformed
+                self.write(text[len(self.text) :])  # the command scanner will report it as malformed
                 raise Ended
         self.write(text[len(self.text) : end])
         return after[1] == ","

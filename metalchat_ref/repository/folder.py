@@ -39,8 +39,10 @@ class FilesystemRepository:
 
     def find(self, file: str) -> Path | None:
         """Where `file` is on this disk, or None if the model has no such file."""
-        if not self.path.is_dir():
-            raise InputError(f"{self.name} is not a folder; a model is a folder that holds config.json, or a Hub name")
+        if not (self.name and self.path.is_dir()):
+            raise InputError(
+                f"'{self.name}' is not a folder; a model is a folder that holds config.json, or a Hub name"
+            )
         return self.path / file if (self.path / file).is_file() else None
 
     def require(self, file: str) -> Path:

@@ -1,5 +1,11 @@
+import string
+
 from hypothesis import strategies as st
 
+from interpreter import Interpreter, Message
+from tests.scripted import CHATML, scripted_model
+
+CALL = '<tool_call>{"name": "multiply", "arguments": {"a": 6, "b": 7}}</tool_call>'
 MULTIPLY = {
     "name": "multiply",
     "type": "function",
@@ -12,7 +18,7 @@ MULTIPLY = {
 
 awkward_text = st.lists(
     st.sampled_from(["</tool_call>", "<tool_call>", "{{x}}", '"', "\\", "}", ";", ",", "\n", "é🦩"])
-    | st.text(max_size=3),
+    | st.text(string.printable, max_size=3),
     max_size=5,
 ).map("".join)
 json_values = st.recursive(
@@ -24,3 +30,27 @@ json_values = st.recursive(
 
 def declaration(name, parameters):
     return {"name": name, "type": "function", "description": f"do {name}", "parameters": parameters}
+
+
+def talking(*replies, frame=True, template=CHATML, context=8192, tokenizer=None, **options):
+    """An interpreter whose model gives `replies` in turn, and then the last again. `prompts` is what it has read."""
+    prompts = []
+
+    def reply(prompt):
+        prompts.append(prompt)
+        return replies[min(len(prompts), len(replies)) - 1]
+
+    chat = Interpreter(scripted_model(reply, tokenizer, template, context=context), frame=frame, **options)
+    chat.prompts = prompts
+    return chat
+
+
+def with_multiply(chat, question="What is 6 times 7?"):
+    def multiply(statement):
+        chat.calls.append(statement.parameters)
+        return str(statement.parameters["a"] * statement.parameters["b"])
+
+    chat.calls = []
+    chat.declare_command(MULTIPLY, multiply)
+    chat.write(Message("user", question))
+    return chat

@@ -70,7 +70,7 @@ def test_what_is_missing_is_named(tmp_path):
         FilesystemRepository(tmp_path).retrieve_tensors()
     with pytest.raises(InputError, match="has no config.json"):
         FilesystemRepository(tmp_path).retrieve_options()
-    with pytest.raises(InputError, match="typo is not a folder"):
+    with pytest.raises(InputError, match="typo' is not a folder"):
         FilesystemRepository(tmp_path / "typo").retrieve_tokenizer()
 
 

@@ -5,15 +5,14 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sized
-from typing import Any
+from typing import Annotated, Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 from markupsafe import Markup
-from pydantic import BaseModel
-from pydantic_core import core_schema
+from pydantic import BaseModel, BeforeValidator, GetCoreSchemaHandler
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.sandbox import MAX_SECONDS, check_size, in_time
@@ -128,7 +127,7 @@ class Code:
         return type(self), (self.source,)
 
     @classmethod
-    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> Any:
         def build(value: Any) -> Code:
             if value is None:
                 raise ValueError("expected text")
@@ -136,7 +135,7 @@ class Code:
                 value if isinstance(value, Located) else Located(value if isinstance(value, str) else tojson(value))
             )
 
-        return core_schema.no_info_plain_validator_function(build)
+        return handler.generate_schema(Annotated[Any, BeforeValidator(build)])
 
 
 class Template(Code):

@@ -5,9 +5,11 @@ function, so that `--help` is quick. Read `generation/command.py` for the smalle
 """
 
 import re
+import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any
+from io import TextIOWrapper
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -27,8 +29,11 @@ def printable(text: str) -> str:
 
 def text_or_input(text: str | None) -> str:
     """A command's argument or, without one, standard input, whose last line break is the shell's and not the user's."""
+    if text is not None:
+        return text
+    cast(TextIOWrapper, sys.stdin).reconfigure(encoding="utf-8-sig", errors="strict", newline=None)
     try:
-        return click.get_text_stream("stdin", "utf-8-sig").read().removesuffix("\n") if text is None else text
+        return sys.stdin.read().removesuffix("\n")
     except UnicodeDecodeError as error:
         raise InputError(f"standard input is not UTF-8 text: {error}") from None
 
@@ -56,6 +61,7 @@ class Commands(click.Group):
 @click.version_option(package_name="metalchat_ref")
 def main() -> None:
     """Run, evaluate and take apart language models on a CPU."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # not every encoding holds every reply
 
 
 def options(*decorators: Callable) -> Callable:

@@ -21,7 +21,7 @@ def run_file(path: str | Path) -> dict[str, Any]:
     module = sys.modules[loader.name] = module_from_spec(spec_from_loader(loader.name, loader))  # type: ignore[arg-type]
     try:
         exec(loader.source_to_code(file.read_bytes(), str(file)), vars(module))  # not through a stale .pyc
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         place = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error

@@ -1,7 +1,9 @@
-"""A model as users call it: prompts in, text out. Every method here is a client of the engine."""
+"""A model as users call it: prompts in, text out. Every method here is a client of the engine.
 
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
-from dataclasses import fields
+Any number of threads may call them: whoever is waiting for a reply steps the engine, and so advances everyone's.
+"""
+
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from metalchat_ref.errors import InputError
@@ -12,7 +14,6 @@ from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.tokenizer import Tokenizer
 
 Prompt = str | Sequence[int] | Sequence[Mapping[str, Any]]  # text to continue, token ids, or a chat
-OPTIONS = [option.name for option in fields(Options)]
 
 
 class Model:
@@ -35,7 +36,7 @@ class Model:
 
     def generate_batch(self, prompts: Iterable[Prompt], **options: Any) -> list[Completion]:
         """The same replies as one by one, sooner."""
-        if isinstance(prompts, str):
+        if isinstance(prompts, str) or not isinstance(prompts, Iterable):
             raise InputError("generate_batch takes a list of prompts; generate takes one")
         requests = []
         try:
@@ -62,13 +63,15 @@ class Model:
             if self.template is None:
                 raise InputError(f"{self.name or 'this model'} has no chat template: give it text, not messages")
             ids = self.template.encode(ids)
+        elif isinstance(prompt, bytes | bytearray | Set | Mapping):  # each would pass for a list of ids
+            raise InputError(
+                f"a prompt is text, a list of token ids or a list of messages, not {type(prompt).__name__}"
+            )
         return self.transformer.check(ids)
 
     def submit(self, prompt: Prompt, **options: Any) -> TextRequest:
         """Check a prompt and queue it. Nothing is computed until `step`."""
-        if unknown := options.keys() - OPTIONS:
-            raise InputError(f"there is no option {min(unknown)!r}; the options are {', '.join(OPTIONS)}")
-        given = Options(**{name: value for name, value in options.items() if value is not None})
+        given = Options.read(options)
         request = TextRequest(self.encode(prompt), given, self.transformer.context, self.tokenizer, self.eos)
         self.engine.submit(request)
         return request

@@ -3,14 +3,14 @@
 `engine.py` computes the logits, and hands each request its own row.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation import samplers
 from metalchat_ref.generation.stopping import StopStrings
-from metalchat_ref.model.basic import Candidates, Sampler
+from metalchat_ref.model.basic import Candidates, Number, Sampler, whole
 from metalchat_ref.model.cache import Chain
 from metalchat_ref.tokenizer import Tokenizer
 
@@ -34,26 +34,59 @@ class Options:
     top_p: float = 1.0
     min_p: float = 0.0
     repetition_penalty: float = 1.0
-    stop: str | Sequence[str] | None = None
-    choices: Sequence[str] | None = None  # the reply is one of these
+    stop: Collection[str] = ()
+    choices: Collection[str] | None = None  # the reply is one of these
     scanner: Callable[[int], bool] | None = None  # is shown each sampled token; False rejects it and ends the reply
     ignore_eos: bool = False
 
+    @staticmethod
+    def read(keywords: Mapping[str, Any]) -> "Options":
+        """A caller's keywords, checked. None asks for the default."""
+        names = [option.name for option in fields(Options)]
+        if unknown := keywords.keys() - names:
+            raise InputError(f"there is no option {min(unknown)!r}; the options are {', '.join(names)}")
+        return Options(**{name: _checked(name, value) for name, value in keywords.items() if value is not None})
+
     def sampler(self) -> Sampler:
-        penalty = [samplers.RepetitionPenalty(self.repetition_penalty)] if self.repetition_penalty != 1 else []
+        """The stages, in transformers' order."""
+        stages: list[Sampler] = []
+        if self.repetition_penalty != 1:
+            stages += [samplers.RepetitionPenalty(self.repetition_penalty)]
         filters: list[Sampler] = [samplers.TopK(self.top_k), samplers.TopP(self.top_p), samplers.MinP(self.min_p)]
         if self.temperature == 0:
-            return samplers.Sequential([*penalty, samplers.greedy])
-        draw = [samplers.Temperature(self.temperature), *filters, samplers.Multinomial(self.seed)]
-        return samplers.Sequential([*penalty, *draw])
+            stages += [samplers.greedy]
+        else:
+            stages += [samplers.Temperature(self.temperature), *filters, samplers.Multinomial(self.seed)]
+        return samplers.Sequential(stages)
+
+
+def _checked(name: str, value: Any) -> Any:
+    """An option's value, if it is of the right kind. Some samplers narrow the range further."""
+    match name:
+        case "seed":
+            return whole(name, value)
+        case "max_tokens" | "top_k":
+            return whole(name, value, 0)
+        case "stop" | "choices":
+            value = [value] if name == "stop" and isinstance(value, str) else value
+            listed = isinstance(value, Collection) and not isinstance(value, str)
+            kind, fits = "a list of non-empty strings", listed and all(isinstance(s, str) and s for s in value)
+        case "scanner":
+            kind, fits = "a function of a token id", callable(value)
+        case "ignore_eos":
+            kind, fits = "True or False", isinstance(value, bool)
+        case _:  # beyond these, the logits would leave float32
+            least = 1e-6 if name == "repetition_penalty" else 0
+            kind, fits = f"a number from {least} to 1e6", isinstance(value, Number) and bool(least <= value <= 1e6)
+    if not fits:
+        raise InputError(f"{name} must be {kind}, not {value!r}")
+    return value
 
 
 class Request:
     """Tokens only, which is all that a draft needs. `TextRequest` adds the text."""
 
     def __init__(self, prompt: list[int], options: Options, context: int) -> None:
-        if not isinstance(options.max_tokens, Integral) or options.max_tokens < 0:
-            raise InputError(f"max_tokens must be a whole number from 0, not {options.max_tokens!r}")
         self.options, self.sampler = options, options.sampler()
         self.history, self.prompt_tokens = list(prompt), len(prompt)  # history: the prompt, then the reply
         self.chain = Chain()  # the part of the history that is in the cache
@@ -98,15 +131,26 @@ class TextRequest(Request):
         self.pieces: list[str] = []
         self.choices = None if options.choices is None else self._restrict(options.choices)
         # A free reply continues the prompt's text; a choice stands alone, as it was encoded.
-        self.decoder = tokenizer.decoder(after=() if self.choices else prompt)
+        self.decoder = tokenizer.decoder(after=() if self.choices else self._spelled(prompt))
 
-    def _restrict(self, choices: Sequence[str]) -> samplers.Choices:
-        if isinstance(choices, str) or not choices or not all(isinstance(c, str) and c for c in choices):
-            raise InputError(f"choices takes a list of strings that are not empty, not {choices!r}")
-        stage = samplers.Choices([self.tokenizer.encode(choice) for choice in choices], self.prompt_tokens)
-        longest, room = max(map(len, stage.spellings)), self.limit - self.prompt_tokens
-        if longest > room:
-            raise InputError(f"the longest of the choices has {longest} tokens; max_tokens and context leave {room}")
+    def _spelled(self, tokens: list[int]) -> list[int]:
+        """A model's vocabulary is often padded with ids that spell nothing."""
+        known = len(self.tokenizer)
+        return [token for token in tokens if token < known]
+
+    def _restrict(self, choices: Collection[str]) -> samplers.Choices:
+        """Put a stage in front of the sampler, once it is sure that each choice can come out whole."""
+        spellings, room = {c: self.tokenizer.encode(c) for c in choices}, self.limit - self.prompt_tokens
+        if not spellings:
+            raise InputError("choices is empty")
+        for choice, tokens in spellings.items():
+            if len(tokens) > room:
+                raise InputError(f"the choice {choice!r} has {len(tokens)} tokens; max_tokens and context leave {room}")
+            if (text := self.tokenizer.decode(tokens)) != choice:
+                raise InputError(f"this model's tokenizer turns the choice {choice!a} into {text!a}")
+            if any(stop in choice for stop in self.options.stop):
+                raise InputError(f"the choice {choice!r} holds a stop string")
+        stage = samplers.Choices(list(spellings.values()), self.prompt_tokens)
         self.sampler = samplers.Sequential([stage, self.sampler])
         return stage
 
@@ -118,16 +162,11 @@ class TextRequest(Request):
         if self.options.scanner and not self.options.scanner(token):
             return self.finish("stop")
         self.history.append(token)
-        if token < len(self.tokenizer):  # a vocabulary is often padded with ids that spell nothing
+        if self._spelled([token]):
             self.pieces.append(self.stops.push(self.decoder.push(token)))
-        if self.stops.stopped or (self.choices and self._chosen(self.choices)):
+        if self.stops.stopped or (self.choices and not self.choices.following(self.history)):
             self.finish("stop")
         return None
-
-    def _chosen(self, choices: samplers.Choices) -> bool:
-        return choices.complete(self.history) and (
-            len(self.history) == self.limit or not choices.following(self.history)
-        )
 
     def finish(self, reason: str) -> None:
         self.pieces.append(self.stops.push(self.decoder.flush()) + self.stops.held)

@@ -1,16 +1,11 @@
 """Stop strings. They can arrive in pieces, so text that might be the start of one is held back until that is clear."""
 
-from collections.abc import Sequence
-
-from metalchat_ref.errors import InputError
+from collections.abc import Collection
 
 
 class StopStrings:
-    def __init__(self, stops: str | Sequence[str] | None) -> None:
-        self.stops = [stops] if isinstance(stops, str) else list(stops or ())
-        if not all(isinstance(stop, str) and stop for stop in self.stops):
-            raise InputError(f"stop takes strings that are not empty, not {stops!r}")
-        self.longest = max(map(len, self.stops), default=0)
+    def __init__(self, stops: Collection[str]) -> None:
+        self.stops, self.longest = stops, max(map(len, stops), default=0)
         self.held, self.stopped = "", False
 
     def push(self, piece: str) -> str:

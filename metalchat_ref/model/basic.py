@@ -3,10 +3,12 @@
 `transformer.py` has the real `forward`. A scripted one can stand in for it, under the engine and the interpreter too.
 """
 
+import math
 import operator
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,17 @@ from metalchat_ref.model.config import Config
 
 CHUNK = 512  # the most tokens in one forward pass: enough to keep the multipliers busy, few enough to stay in cache
 CACHE_BYTES = 2 << 30
+
+Number = int | float | np.integer | np.floating
+
+
+def whole(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> int:
+    """A user's argument as an int, if it is a whole number in this range. 2e9 is one."""
+    if isinstance(value, bool) or not isinstance(value, Number) or abs(value) == math.inf or value % 1:
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if not least <= (number := int(value)) <= most:
+        raise InputError(f"{name} must be at {f'least {least}' if number < least else f'most {most}'}, not {number}")
+    return number
 
 
 class Chunk(NamedTuple):
@@ -65,17 +78,15 @@ class BasicTransformer(ABC):
         cache_bytes: int | None = None,
         exact: bool = False,
     ) -> None:
-        self.config, self.threads = config, kernel_threads.resolve(threads)
-        most = config.max_position_embeddings
-        if context is not None and not 1 <= context <= most:
-            raise InputError(f"context must be from 1 to {most} for this model, not {context}")
-        self.context = context or most
+        self.config, most = config, config.max_position_embeddings
+        self.threads = kernel_threads.resolve(None if threads is None else whole("threads", threads))
+        self.context = most if context is None else whole("context", context, 1, most)
         self._cache_dtype = FLOAT32 if exact else F16 if F16 in CARRIERS else BF16
         size, one_sequence = page_bytes(config, self._cache_dtype), -(-self.context // PAGE)
-        self._pages = max(CACHE_BYTES // size, one_sequence) if cache_bytes is None else cache_bytes // size
-        if self._pages < 1:
-            raise InputError(f"cache_bytes must be at least {size} for this model, not {cache_bytes}")
-        self.context = min(self.context, self._pages * PAGE)
+        self._pages = max(CACHE_BYTES // size, one_sequence)
+        if cache_bytes is not None:  # it has to hold a context that was asked for; the default one shrinks to fit
+            self._pages = whole("cache_bytes", cache_bytes, size * (one_sequence if context else 1)) // size
+            self.context = min(self.context, self._pages * PAGE)
         self._vocabulary = np.arange(config.vocab_size)
         self._vocabulary.flags.writeable = False
         self._sampler: Sampler | None = greedy
@@ -91,10 +102,12 @@ class BasicTransformer(ABC):
 
     def check(self, ids: Iterable[int], start: int = 0) -> list[int]:
         """`ids` as a list, if the model can read them from this position on."""
+        if isinstance(ids, np.ndarray) and ids.ndim == 2 and len(ids) == 1:  # a batch of one
+            ids = ids[0]
         try:
             tokens = [operator.index(token) for token in ids]
         except TypeError:
-            raise InputError("token ids must be a flat list of whole numbers") from None
+            raise InputError(f"token ids must be a flat list of whole numbers, not {reprlib.repr(ids)}") from None
         if not tokens:
             raise InputError("the prompt is empty")
         if start + len(tokens) > self.context:
@@ -119,25 +132,23 @@ class BasicTransformer(ABC):
         out = np.empty((len(tokens), self.config.vocab_size), np.float32)
         for start in range(0, len(tokens), CHUNK):
             part = tokens[start : start + CHUNK]
-            out[start : start + CHUNK] = kernel_threads.run(
-                self.threads, self._feed, cache, Chunk(chain, part, len(part))
-            )
+            chunk = Chunk(chain, part, len(part))
+            out[start : start + CHUNK] = kernel_threads.run(self.threads, self._feed, cache, chunk)
         return out
 
     def set_sampler(self, sampler: Sampler | None) -> None:
         """The sampler of `transform`. With None, it returns every vocabulary index, in order."""
+        if not (sampler is None or callable(sampler)):
+            raise InputError(f"a sampler is a function of Candidates, or None, not {sampler!r}")
         self._sampler = sampler
 
     def transform(self, ids: Iterable[int], start_pos: int = 0) -> np.ndarray:
         """Put `ids` after the first `start_pos` tokens of earlier calls; return the ids that the sampler keeps."""
-        if isinstance(ids, np.ndarray) and ids.ndim == 2 and len(ids) == 1:  # a batch of one
-            ids = ids[0]
-        return kernel_threads.run(self.threads, self._transform, self.check(ids, start_pos), start_pos)
+        return kernel_threads.run(self.threads, self._transform, ids, start_pos)
 
-    def _transform(self, tokens: list[int], start: int) -> np.ndarray:
-        if not 0 <= start <= len(self._history):
-            raise InputError(f"start_pos must be from 0 to {len(self._history)}, the tokens so far, not {start}")
-        self._history[start:] = tokens
+    def _transform(self, ids: Iterable[int], start_pos: int) -> np.ndarray:
+        start = whole("start_pos", start_pos, 0, len(self._history))
+        self._history[start:] = self.check(ids, start)
         if start < self._chain.length:
             self._cache.release(self._chain)
             self._chain = self._cache.claim(self._cache.find(self._history[:-1]))

@@ -4,7 +4,6 @@ Defaults are those of transformers, since a file may leave out whatever equals t
 maths in a way that we do not implement is refused. Read `weights.py` next.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +11,11 @@ from metalchat_ref.errors import InputError
 from metalchat_ref.model.rotation import Rotation
 
 QWEN = {"max_position_embeddings": 32768, "max_window_layers": 28, "sliding_window": 4096, "num_key_value_heads": 32}
+MISTRAL = {"max_position_embeddings": 131072, "sliding_window": 4096, "num_key_value_heads": 8}
 FAMILIES: dict[str, dict[str, Any]] = {
     "llama": {"max_position_embeddings": 2048},
-    "mistral": {"max_position_embeddings": 131072, "sliding_window": 4096, "num_key_value_heads": 8},
+    "mistral": MISTRAL,
+    "ministral": MISTRAL,  # what transformers calls a Mistral with `layer_types`
     "qwen2": QWEN,
     "qwen3": {**QWEN, "head_dim": 128},
     "gemma3_text": {
@@ -38,7 +39,8 @@ MUST_BE_OFF = (
     "quantization_config",
     "dual_chunk_attention_config",
 )
-MOST_LAYERS = 1024
+KINDS = ("sliding_attention", "full_attention")
+MOST_LAYERS, LARGEST_SIZE = 1024, 1 << 24
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Config:
         groups, head_dim = _count(c, "num_key_value_heads", heads), _count(c, "head_dim", width // heads)
         if heads % groups or head_dim % 2:
             raise InputError("config.json: num_key_value_heads must divide num_attention_heads, and head_dim be even")
-        kinds = _layer_types(c, _count(c, "num_hidden_layers"))
+        kinds = _layer_types(c, _count(c, "num_hidden_layers", most=MOST_LAYERS))
         activation = "hidden_activation" if gemma else "hidden_act"
         return Config(
             model_type=family,
@@ -86,7 +88,7 @@ class Config:
             head_dim=head_dim,
             max_position_embeddings=_count(c, "max_position_embeddings"),
             rms_norm_eps=_number(c, "rms_norm_eps", 1e-6),
-            tie_word_embeddings=bool(c.get("tie_word_embeddings")),
+            tie_word_embeddings=_flag(c, "tie_word_embeddings"),
             curve=CURVES[_choice(activation, c.get(activation, "silu"), CURVES)],
             attention_scale=(_number(c, "query_pre_attn_scalar") if gemma else head_dim) ** -0.5,
             windows=tuple(_count(c, "sliding_window") if kind == "sliding_attention" else None for kind in kinds),
@@ -103,34 +105,35 @@ def _refuse_what_we_lack(c: dict[str, Any]) -> None:
     for key in MUST_BE_OFF:
         if c.get(key):
             raise InputError(f"config.json: {key} is set, and that is not implemented")
-    for architecture in c.get("architectures") or []:
-        if not str(architecture).endswith("ForCausalLM"):
-            raise InputError(f"config.json: the architecture {architecture!r} does not generate text")
+    names = c.get("architectures") or []
+    if not (isinstance(names, list) and all(str(name).endswith("ForCausalLM") for name in names)):
+        raise InputError(f"config.json: architectures is {names!r}, and only a ...ForCausalLM generates text")
 
 
 def _layer_types(c: dict[str, Any], layers: int) -> list[str]:
-    """For each layer, "sliding_attention" or "full_attention"."""
-    if layers > MOST_LAYERS:
-        raise InputError(f"config.json: num_hidden_layers is {layers}; the limit is {MOST_LAYERS}")
+    """For each layer, one of the `KINDS`. Newer files list them; in older ones each family has its own rule."""
     if c.get("layer_types") is not None:
         if not isinstance(c["layer_types"], list) or len(c["layer_types"]) != layers:
             raise InputError(f"config.json: layer_types must be a list of {layers}, one for each layer")
-        return [_choice("layer_types", kind, ("sliding_attention", "full_attention")) for kind in c["layer_types"]]
+        return [_choice("layer_types", kind, KINDS) for kind in c["layer_types"]]
     if c["model_type"] == "gemma3_text":
         pattern = _count(c, "sliding_window_pattern", c.get("_sliding_window_pattern", 6))
         sliding = [(i + 1) % pattern != 0 for i in range(layers)]
-    elif c["model_type"] in ("qwen2", "qwen3") and c.get("use_sliding_window") and c["sliding_window"]:
-        sliding = [i >= c["max_window_layers"] for i in range(layers)]
+    elif c["model_type"] in ("qwen2", "qwen3") and _flag(c, "use_sliding_window") and c["sliding_window"]:
+        first = 0 if c["max_window_layers"] == 0 else _count(c, "max_window_layers")
+        sliding = [i >= first for i in range(layers)]
     else:
-        sliding = [c["model_type"] == "mistral" and c["sliding_window"] is not None] * layers
+        sliding = [c["model_type"] in ("mistral", "ministral") and c["sliding_window"] is not None] * layers
     return ["sliding_attention" if slides else "full_attention" for slides in sliding]
 
 
 def _rotation(c: dict[str, Any], kind: str, head_dim: int) -> Rotation:
-    """Older files have `rope_theta` and `rope_scaling`; newer ones `rope_parameters`, perhaps for each kind of layer."""
+    """Older files have `rope_theta` and `rope_scaling`; newer ones `rope_parameters`, perhaps by kind of layer."""
     old, new = c.get("rope_scaling") or {}, c.get("rope_parameters") or {}
     if not (isinstance(old, dict) and isinstance(new, dict) and isinstance(new.get(kind, new), dict)):
         raise InputError("config.json: rope_scaling and rope_parameters must be objects")
+    if "type" in old:  # the oldest name of rope_type
+        old = {"rope_type": old["type"], **old}
     if c["model_type"] == "gemma3_text" and kind == "sliding_attention":
         rope = {"rope_theta": c.get("rope_local_base_freq"), **new.get(kind, {})}
     else:
@@ -139,8 +142,10 @@ def _rotation(c: dict[str, Any], kind: str, head_dim: int) -> Rotation:
     scaling = _choice("rope_type", rope.get("rope_type", rope.get("type", "default")), ("default", "linear", "llama3"))
     llama3 = None
     if scaling == "llama3":
-        context = _number(rope, "original_max_position_embeddings", c["max_position_embeddings"])
+        context = _number({**rope, **c}, "original_max_position_embeddings", c["max_position_embeddings"])
         llama3 = context, _number(rope, "low_freq_factor"), _number(rope, "high_freq_factor")
+        if llama3[1] >= llama3[2]:
+            raise InputError("config.json: low_freq_factor must be less than high_freq_factor")
     factor = 1.0 if scaling == "default" else _number(rope, "factor")
     return Rotation(head_dim, _number(rope, "rope_theta", 1e4), factor, llama3)
 
@@ -148,8 +153,8 @@ def _rotation(c: dict[str, Any], kind: str, head_dim: int) -> Rotation:
 def _biased(c: dict[str, Any]) -> frozenset[str]:
     if c["model_type"] == "qwen2":
         return frozenset({"q_proj", "k_proj", "v_proj"})
-    attention = ["q_proj", "k_proj", "v_proj", "o_proj"] if c.get("attention_bias") else []
-    return frozenset(attention + (["gate_proj", "up_proj", "down_proj"] if c.get("mlp_bias") else []))
+    attention = ["q_proj", "k_proj", "v_proj", "o_proj"] if _flag(c, "attention_bias") else []
+    return frozenset(attention + (["gate_proj", "up_proj", "down_proj"] if _flag(c, "mlp_bias") else []))
 
 
 def _choice(key: str, value: Any, known: Any) -> Any:
@@ -158,15 +163,19 @@ def _choice(key: str, value: Any, known: Any) -> Any:
     return value
 
 
-def _number(c: dict[str, Any], key: str, default: float | None = None) -> float:
+def _flag(c: dict[str, Any], key: str) -> bool:
+    return bool(_choice(key, c.get(key) or False, [True, False]))
+
+
+def _number(c: dict[str, Any], key: str, default: Any = None, most: float = 1e30) -> float:
     value = default if c.get(key) is None else c[key]
-    if type(value) not in (int, float) or not 0 < value < math.inf:  # type: ignore[operator]
-        raise InputError(f"config.json: {key} must be a positive number, not {value!r}")
-    return value  # type: ignore[return-value]
+    if type(value) not in (int, float) or not 0 < value <= most:
+        raise InputError(f"config.json: {key} must be a number above 0 and at most {most}, not {value!r}")
+    return value
 
 
-def _count(c: dict[str, Any], key: str, default: int | None = None) -> int:
-    value = _number(c, key, default)
+def _count(c: dict[str, Any], key: str, default: int | None = None, most: int = LARGEST_SIZE) -> int:
+    value = _number(c, key, default, most)
     if value != int(value):
         raise InputError(f"config.json: {key} must be a whole number, not {value!r}")
     return int(value)

@@ -1,5 +1,6 @@
-"""The angles of RoPE: pair i of a head turns by theta^(-2i/Dh) radians a position, fast for the first pairs and slowly
-for the last. A model that was stretched to a longer context slows some of them down. `kernels/rope.py` does the turning.
+"""The angles of RoPE: pair i of a head turns by theta^(-2i/Dh) radians a position, the first fast, the last slowly.
+
+A model that was stretched to a longer context slows some of them down. Read `kernels/rope.py` next, which turns them.
 """
 
 from dataclasses import dataclass

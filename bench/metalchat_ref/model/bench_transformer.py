@@ -1,0 +1,33 @@
+"""The forward pass on real weights, with the engine's sampling left out. `metalchat-ref bench` times the whole."""
+
+import pytest
+
+from metalchat_ref import load
+from metalchat_ref.kernels import threads
+from metalchat_ref.model.basic import Batch, Chunk
+from metalchat_ref.model.cache import Chain
+from tests import tiny
+from tests.support import SMALL_MODEL
+
+
+@pytest.fixture(scope="module", params=["auto", "q8", "q4"])
+def transformer(request):
+    return load(SMALL_MODEL, precision=request.param).transformer
+
+
+def time_forward(benchmark, transformer, sequences, tokens, rounds):
+    cache = transformer.new_cache()
+    chunks = [Chunk(Chain(), tiny.ids(tokens, seed), 1) for seed in range(sequences)]
+    for chunk in chunks:
+        cache.reserve(chunk.chain, tokens)
+    call = transformer.threads, transformer.forward, Batch(chunks), cache
+    benchmark.pedantic(threads.run, call, rounds=rounds, warmup_rounds=1)
+
+
+@pytest.mark.parametrize(("sequences", "tokens"), [(1, 1), (32, 1), (1, 512)], ids=["decode", "decode-32", "prefill"])
+def test_forward(benchmark, transformer, sequences, tokens):
+    time_forward(benchmark, transformer, sequences, tokens, rounds=3 if tokens > 1 else 20)
+
+
+def test_what_python_costs_around_the_kernels(benchmark):
+    time_forward(benchmark, tiny.transformer(), 1, 1, rounds=500)

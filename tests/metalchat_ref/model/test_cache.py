@@ -1,0 +1,133 @@
+"""The cache with no model: each position stores a checksum of the tokens up to it, as its keys and values would."""
+
+import zlib
+from collections import Counter
+from os.path import commonprefix
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from metalchat_ref.kernels.paging import PAGE
+from metalchat_ref.model import cache as cache_module
+from metalchat_ref.model.cache import Cache, Chain, common_length
+from metalchat_ref.model.config import Config
+from tests import tiny
+from tests.oracles.model_cases import CASES
+
+CONFIG = Config.from_json(CASES["llama2"])
+runs = st.builds(lambda token, length: [token] * length, st.integers(0, 1), st.sampled_from(tiny.LENGTHS[:7]))
+texts = st.lists(runs, min_size=1, max_size=3).map(lambda parts: sum(parts, []))  # which often start alike
+
+
+def checksums(tokens):
+    return [zlib.crc32(bytes(tokens[: i + 1])) % 2**24 for i in range(len(tokens))]
+
+
+def write(cache, chain, tokens):
+    """Go on to the end of `tokens`, as a forward pass would."""
+    if not cache.reserve(chain, len(tokens) - chain.length):
+        return False
+    for position, number in list(enumerate(checksums(tokens)))[chain.length :]:
+        page, offset = chain.pages[position // PAGE].number, position % PAGE
+        for keys, values in cache.pools:
+            keys[page, :, :, offset] = values[page, :, offset] = number
+    cache.commit(chain, tokens[chain.length :])
+    return True
+
+
+def holds(cache, chain, tokens):
+    pages, (keys, values) = [page.number for page in chain.pages], cache.pools[-1]
+    stored = [part.ravel()[: chain.length].tolist() for part in (keys[pages, -1, -1], values[pages, -1, :, 0])]
+    return stored == [checksums(tokens[: chain.length])] * 2
+
+
+class Sequences(RuleBasedStateMachine):
+    @initialize(capacity=st.sampled_from([1, 2, 3, 5, 12]))
+    def start(self, capacity):
+        self.cache, self.live = Cache(CONFIG, np.dtype(np.float32), capacity), {}
+
+    def pick(self, index):
+        return list(self.live)[index % len(self.live)]
+
+    @rule(tokens=texts)
+    def begin(self, tokens):
+        chain = self.cache.claim(self.cache.find(tokens))
+        write(self.cache, chain, tokens)
+        self.live[chain] = tokens[: chain.length]
+
+    @precondition(lambda self: self.live)
+    @rule(index=st.integers(0, 9), more=runs)
+    def extend(self, index, more):
+        chain = self.pick(index)
+        if write(self.cache, chain, self.live[chain] + more):
+            self.live[chain] += more
+
+    @precondition(lambda self: self.live)
+    @rule(index=st.integers(0, 9), count=st.sampled_from(tiny.LENGTHS))
+    def guess_wrongly(self, index, count):
+        chain, available = self.pick(index), self.cache.available
+        assert self.cache.reserve(chain, count) or self.cache.available == available
+
+    @precondition(lambda self: self.live)
+    @rule(index=st.integers(0, 9))
+    def end(self, index):
+        chain = self.pick(index)
+        del self.live[chain]
+        self.cache.release(chain)
+
+    @rule()
+    def clear(self):
+        self.cache.clear()
+
+    @invariant()
+    def each_sequence_reads_its_own_past(self):
+        assert all(holds(self.cache, chain, tokens) for chain, tokens in self.live.items())
+
+    @invariant()
+    def no_page_is_lost_and_only_full_ones_are_shared(self):
+        held = Counter(page for chain in self.live for page in chain.pages)
+        assert len({page.number for page in held}) == len(held) == self.cache.capacity - self.cache.available
+        assert all(count == 1 or len(page.tokens) == PAGE for page, count in held.items())
+        assert self.cache.nbytes <= self.cache.capacity * self.cache.page_bytes
+
+
+TestSequences = Sequences.TestCase
+TestSequences.settings = settings(max_examples=100, stateful_step_count=30)
+
+
+@given(st.lists(texts, max_size=6), texts)
+def test_the_longest_cached_prefix_is_found(earlier, tokens):
+    cache = Cache(CONFIG, np.dtype(np.float32), 100)
+    for text in earlier:
+        write(cache, chain := cache.claim(cache.find(text)), text)
+        cache.release(chain)
+    chain = cache.claim(cache.find(tokens))
+    assert chain.length == max((len(commonprefix([text, tokens])) for text in earlier), default=0)
+    assert holds(cache, chain, tokens)
+
+
+def test_a_page_that_was_computed_twice_hides_nothing():
+    """Reading a prompt again recomputes its last token, and so makes a twin of a page that it ends exactly."""
+    cache, text = Cache(CONFIG, np.dtype(np.float32), 100), [1] * (3 * PAGE)
+    for tokens in text, text[:PAGE]:
+        write(cache, chain := cache.claim(cache.find(tokens[:-1])), tokens)
+        cache.release(chain)
+    assert cache.find(text).length == len(text)
+
+
+def test_memory_grows_with_use_and_the_longest_idle_page_goes_first(monkeypatch):
+    cache = Cache(CONFIG, np.dtype(np.float32), 1000)
+    monkeypatch.setattr(cache_module, "IDLE_BYTES", 10 * cache.page_bytes)
+    assert cache.nbytes == 0
+    for token in range(50):
+        write(cache, chain := Chain(), [token] * 3)
+        cache.release(chain)
+    assert cache.nbytes <= 11 * cache.page_bytes
+    assert [cache.find([token] * 3).length for token in (0, 30, 45, 49)] == [0, 0, 3, 3]
+
+
+@given(st.lists(st.integers(0, 1)), st.lists(st.integers(0, 1)))
+def test_common_length_is_that_of_the_common_prefix(a, b):
+    assert common_length(a, b) == len(commonprefix([a, b]))

@@ -1,0 +1,105 @@
+import re
+import weakref
+from collections import Counter, UserDict
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from ml_dtypes import bfloat16
+
+from metalchat_ref import InputError
+from metalchat_ref.model.config import Config
+from metalchat_ref.model.transformer import Transformer
+from tests import tiny
+from tests.oracles.model_cases import CASES
+
+HEAD, TABLE, IDS = "lm_head.weight", "model.embed_tokens.weight", tiny.ids(9)
+every_tensor = st.sampled_from([(case, name) for case in CASES for name in tiny.tensors(case)])
+
+
+@given(every_tensor)
+def test_a_missing_or_misshapen_tensor_is_named(which):
+    case, name = which
+    weights = tiny.tensors(case)
+    with pytest.raises(InputError, match=f"{re.escape(name)} has shape"):
+        tiny.transformer(case, weights | {name: weights[name][:-1]})
+    del weights[name]
+    with pytest.raises(InputError, match=f"lacks the tensor {re.escape(name)}"):
+        tiny.transformer(case, weights)
+
+
+@given(every_tensor)
+def test_every_tensor_has_a_say_in_the_logits(which):
+    case, name = which
+    weights = tiny.tensors(case)
+    changed = tiny.transformer(case, weights | {name: tiny.tensors(case, seed=1)[name]})
+    assert np.abs(changed.logits(IDS) - tiny.transformer(case).logits(IDS)).max() > 1e-3
+
+
+@pytest.mark.parametrize("name", ["model.layers.0.self_attn.q_proj.bias", "model.layers.2.input_layernorm.weight"])
+def test_a_tensor_left_over_is_named(name):
+    with pytest.raises(InputError, match=f"does not use.*{name}"):
+        tiny.transformer(weights=tiny.tensors() | {name: np.zeros(36, np.float32)})
+
+
+def test_stored_rope_frequencies_are_not_left_over():
+    old = tiny.tensors() | {"model.layers.0.self_attn.rotary_emb.inv_freq": np.ones(3, np.float32)}
+    assert tiny.same_bits(tiny.transformer(weights=old).logits(IDS), tiny.transformer().logits(IDS))
+
+
+def test_integer_weights_and_unknown_precisions_are_refused():
+    with pytest.raises(InputError, match="is int8"):
+        tiny.transformer(weights=tiny.tensors(dtype=np.int8))
+    with pytest.raises(InputError, match="precision must be one of auto, f32, q8, q4, not 'int4'"):
+        tiny.transformer(precision="int4")
+
+
+def test_the_head_is_the_files_or_if_tied_the_embedding():
+    def logits(tied, weights):
+        config = Config.from_json(CASES["llama2"] | {"tie_word_embeddings": tied})
+        return Transformer(config, weights, threads=1).logits(IDS)
+
+    separate = tiny.tensors()
+    absent = {name: tensor for name, tensor in separate.items() if name != HEAD}
+    copied = absent | {HEAD: absent[TABLE].copy()}
+    assert tiny.same_bits(logits(True, absent), logits(True, copied))
+    assert tiny.same_bits(logits(True, absent), logits(False, copied))
+    assert not np.allclose(logits(False, separate), logits(False, copied))
+    with pytest.raises(InputError, match="lacks the tensor lm_head.weight"):
+        logits(False, absent)
+    with pytest.raises(InputError, match="tie_word_embeddings, but lm_head.weight differs"):
+        logits(True, separate)
+
+
+@pytest.mark.parametrize("precision", ["auto", "f32", "q8", "q4"])
+def test_tied_weights_exist_once(precision):
+    weights = tiny.transformer("qwen2", precision=precision).weights
+    assert weights.embed_tokens is weights.lm_head.weight
+
+
+@pytest.mark.parametrize(("dtype", "name"), [(bfloat16, "bf16"), (np.float16, "f16"), (np.float32, "f32")])
+def test_the_default_precision_is_the_checkpoints(dtype, name):
+    assert tiny.transformer(weights=tiny.tensors(dtype=dtype)).precision == name
+
+
+def test_tensors_of_mixed_dtypes_lose_no_bits():
+    dtypes = [bfloat16, np.float16, np.float32]
+    mixed = {name: tensor.astype(dtypes[i % 3]) for i, (name, tensor) in enumerate(tiny.tensors("qwen2").items())}
+    widened = {name: tensor.astype(np.float32) for name, tensor in mixed.items()}
+    assert tiny.same_bits(*(tiny.transformer("qwen2", w, precision="f32").logits(IDS) for w in (mixed, widened)))
+
+
+@pytest.mark.parametrize("precision", ["auto", "f32", "q8", "q4"])
+def test_each_tensor_is_read_once_and_let_go(precision):
+    reads, handed = Counter(), []
+
+    class Lazy(UserDict):
+        def __getitem__(self, name):
+            reads[name] += 1
+            handed.append(weakref.ref(tensor := self.data[name].copy()))
+            return tensor
+
+    transformer = tiny.transformer("gemma3-new", Lazy(tiny.tensors("gemma3-new", bfloat16)), precision=precision)
+    assert reads == dict.fromkeys(tiny.tensors("gemma3-new"), 1)
+    assert np.isfinite(transformer.logits(IDS)).all() and not any(ref() is not None for ref in handed)

@@ -1,0 +1,76 @@
+import subprocess
+import sys
+import unicodedata
+
+import click
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metalchat_ref import InputError, cli
+
+
+def run(command, *arguments):
+    class One(cli.Commands):
+        def get_command(self, ctx, name):
+            return command
+
+    return CliRunner().invoke(One(), ["it", *arguments])
+
+
+def raising(error):
+    @click.command()
+    def command():
+        raise error
+
+    return command
+
+
+@given(st.text(st.characters() | st.characters(categories=["Cc", "Cs"])))
+def test_printable_text_holds_no_control_character_and_loses_no_other(text):
+    def is_control(character):
+        return unicodedata.category(character) in ("Cc", "Cs") and character not in "\t\n"
+
+    assert not any(map(is_control, cli.printable(text)))
+    assert cli.printable(text) == "".join(c.encode("unicode_escape").decode() if is_control(c) else c for c in text)
+
+
+@pytest.mark.parametrize("kind", [InputError, PermissionError])
+def test_refused_input_is_one_harmless_line_and_exit_code_2(kind):
+    result = run(raising(kind("no \x1b[2J such thing")))
+    assert (result.exit_code, result.stdout, result.stderr) == (2, "", "Error: no \\x1b[2J such thing\n")
+
+
+def test_ctrl_c_is_quiet_and_a_bug_is_not():
+    assert run(raising(KeyboardInterrupt())).stderr.strip() == "Aborted!"
+    assert isinstance(run(raising(KeyError("bug"))).exception, KeyError)
+
+
+def test_sampling_options_are_split_from_the_rest():
+    seen = []
+
+    @click.command()
+    @cli.model_option
+    @cli.sampling_options
+    def command(**arguments):
+        seen.extend([cli.take_sampling(arguments), arguments])
+
+    run(command, "--seed", "-3")
+    assert seen == [{"top_p": 1.0, "seed": -3, "max_tokens": 512}, {"model": cli.DEFAULT_MODEL}]
+
+
+def test_an_unknown_command_is_named():
+    result = CliRunner().invoke(cli.main, ["promt"])
+    assert result.exit_code == 2 and "No such command 'promt'" in result.stderr
+
+
+def test_help_lists_every_command_and_imports_nothing_heavy():
+    code = (
+        "import sys; from metalchat_ref.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
+    words = set(
+        subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, check=True).stdout.split()
+    )
+    assert {"prompt", "chat", "solve", "tokenize", "trace", "kernels", "bench"} <= words
+    assert not words & {"numpy", "numba", "pydantic", "jinja2", "huggingface_hub", "rich"}

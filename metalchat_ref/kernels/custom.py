@@ -27,8 +27,13 @@ def choose(name: str, replacements: Iterable[str] = ()) -> Kernels:
     return kernels
 
 
+def parameters(op: str) -> list[str]:
+    """The names of the arguments that the model passes to an op, by position."""
+    return list(inspect.signature(getattr(NUMBA, op)).parameters)
+
+
 def _check_signature(op: str, function: Callable) -> None:
-    wanted = list(inspect.signature(getattr(NUMBA, op)).parameters)
+    wanted = parameters(op)
     try:
         inspect.signature(function).bind(*wanted)
     except TypeError as error:

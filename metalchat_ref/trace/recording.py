@@ -1,0 +1,124 @@
+"""One reply, recorded: what each step of the engine did and how long it took, and what the model held inside.
+
+The inner arrays come from a second pass over the whole text, so that keeping them costs the timed run nothing.
+`text.py` and `page.py` show a trace; `departure.py` looks for a wrong kernel.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metalchat_ref.errors import InputError
+from metalchat_ref.generation.model import Model, Prompt
+from metalchat_ref.kernels import NUMPY, threads
+from metalchat_ref.trace.watching import Place, watched
+
+MAX_TOKENS = 16
+MOST_ATTENTION_BYTES = 4 << 30
+
+
+class Call(NamedTuple):
+    place: Place
+    shapes: list[tuple[int, ...]]  # of the arguments that have one
+    result: tuple[int, ...] | None  # its shape
+    seconds: float
+
+
+class Step(NamedTuple):
+    """One forward pass."""
+
+    read: list[int]
+    calls: list[Call]
+    seconds: float  # with the Python between the calls, and sampling
+    cache_bytes: int
+    logits: np.ndarray | None  # (V,); None in the middle of a long prompt
+
+
+class Trace:
+    """`Trace(model, prompt, **options)` takes the arguments of `model.generate`. Below, T is `len(ids)`."""
+
+    def __init__(self, model: Model, prompt: Prompt, max_tokens: int = MAX_TOKENS, **options: Any) -> None:
+        self.model, self.prompt = model, model.encode(prompt)
+        self._record(max_tokens=2)  # so that the times are not those of compiling
+        self._record(max_tokens=max_tokens, **options)
+        self.ids = self.prompt + self.completion.tokens
+
+    def _record(self, **options: Any) -> None:
+        calls: list[Call] = []
+        results: dict[str, Any] = {}
+
+        def time(place: Place, function: Callable, args: tuple) -> Any:
+            start = perf_counter()
+            result = function(*args)
+            seconds, shapes = perf_counter() - start, [arg.shape for arg in args if hasattr(arg, "shape")]
+            calls.append(Call(place, shapes, getattr(result, "shape", None), seconds))
+            if place.op == "embed":
+                results.update(read=args[1].tolist(), logits=None)
+            elif place.weights == "lm_head":
+                results.update(logits=result[-1].copy())
+            return result
+
+        model = watched(self.model, time)
+        request = model.submit(self.prompt, **options)
+        self.steps: list[Step] = []
+        while not request.done:
+            start = perf_counter()
+            model.step()
+            seconds, held = perf_counter() - start, model.engine.cache.nbytes
+            self.steps.append(Step(results["read"], calls.copy(), seconds, held, results["logits"]))
+            calls.clear()
+        self.completion = request.result()
+
+    def spelling(self, token: int) -> str:
+        """A token as text. Part of a character is shown as bytes, and an id that spells nothing as a number."""
+        tokenizer = self.model.tokenizer
+        return (
+            tokenizer.token_bytes(token).decode(errors="backslashreplace") if token < len(tokenizer) else f"<{token}>"
+        )
+
+    @cached_property
+    def logits(self) -> np.ndarray:
+        """(T, V). Row t scores the token after ids[t]."""
+        return self.model.transformer.logits(self.ids)
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        """(layers + 1, T, D): the embeddings, and then x after each layer. The final norm is not applied."""
+        chunks: dict[int | None, list[np.ndarray]] = {}
+
+        def keep(place: Place, function: Callable, args: tuple) -> Any:
+            if place.weights in ("attention_norm", "norm"):
+                chunks.setdefault(place.layer, []).append(args[0].copy())
+            return function(*args)
+
+        watched(self.model, keep).transformer.logits(self.ids)
+        return np.stack([np.concatenate(layer) for layer in chunks.values()])
+
+    @cached_property
+    def attention(self) -> np.ndarray:
+        """(layers, H, T, T): how much each token takes from each other one. Rows sum to 1."""
+        config, count = self.model.transformer.config, len(self.ids)
+        shape = config.num_hidden_layers, config.num_attention_heads, count, count
+        if 4 * np.prod(shape) > MOST_ATTENTION_BYTES:
+            raise InputError(f"the attention weights of {count} tokens take over {MOST_ATTENTION_BYTES >> 30} GB")
+        maps = np.zeros(shape, np.float32)
+
+        def keep(place: Place, function: Callable, args: tuple) -> Any:
+            def softmax(scores: np.ndarray) -> np.ndarray:
+                new, seen = scores.shape[1:]
+                maps[place.layer, :, seen - new : seen, :seen] = weights = NUMPY.softmax(scores)
+                return weights
+
+            NUMPY.attention(*args, softmax=softmax)  # the tuned kernel never holds all the weights at once
+            return function(*args)
+
+        watched(self.model, keep, ["attention"]).transformer.logits(self.ids)
+        return maps
+
+    def logits_after(self, layers: int) -> np.ndarray:
+        """(T, V): what the model would say if it ended after this many layers."""
+        transformer: Any = self.model.transformer
+        return threads.run(transformer.threads, transformer.unembed, self.hidden[layers])

@@ -1,0 +1,55 @@
+"""`metalchat-ref kernels`: list the ops, or check a kernel of your own, time it, and try it in a model."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from metalchat_ref import cli
+from metalchat_ref.errors import InputError
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(cli.printable(line))
+
+
+@click.command()
+@click.option("--check-only", is_flag=True, help="Stop after the check: time nothing, and load no model.")
+@cli.model_option
+@cli.loading_options
+def kernels(check_only: bool, model: str, kernels: str, kernel: tuple[str, ...], **loading: Any) -> None:
+    """List the ops; or check, time and try a --kernel of your own."""
+    from metalchat_ref.kernels import NUMPY
+    from metalchat_ref.kernels.custom import choose
+    from metalchat_ref.loading import load
+    from metalchat_ref.workbench import report
+    from metalchat_ref.workbench.checking import Wrong, check
+    from metalchat_ref.workbench.specs import SPECS
+
+    if loading["draft"]:
+        raise InputError("kernels measures one forward pass a token, so it takes no --draft")
+    if check_only and not kernel:
+        raise InputError("--check-only needs a --kernel to check")
+    if not kernel:
+        return show(report.signatures())
+    ours, yours = choose(kernels), choose(kernels, kernel)
+    precision = "bf16" if loading["precision"] == "auto" else loading["precision"]  # the coarsest that auto can mean
+    for op, source in yours.describe()["replaced"].items():
+        try:
+            worst = check(yours, op, precision, loading["threads"])
+        except Wrong as wrong:
+            show([str(wrong)])
+            raise SystemExit(1) from None
+        show([f"{op} ({source}) passes all {len(SPECS[op].combinations())} cases; its worst error is {worst:.1e}."])
+    if check_only:
+        return None
+
+    sets = {"yours": yours, "ours": ours}
+    if "softmax" in yours.replaced:
+        sets = {"yours": yours, "ours, unfused": ours.replace(softmax=ours.softmax), "ours": ours}
+    models = {name: load(model, kernels=each, **loading) for name, each in sets.items()}
+    rivals = {"yours": yours, "numpy": NUMPY} | ({} if ours is NUMPY else {"ours": ours})
+    for op in yours.replaced:
+        show(report.timings(op, rivals, models["ours"].transformer))  # type: ignore[arg-type]
+    return show(report.in_model(models))

@@ -1,0 +1,45 @@
+"""What does a kernel do to a real model? To its speed, to its logits, and to their being the same in any batch."""
+
+import statistics
+from collections.abc import Mapping
+
+import numpy as np
+
+from metalchat_ref.generation.model import Model
+from metalchat_ref.measure import speed
+from metalchat_ref.model.basic import BasicTransformer, Candidates, greedy
+
+TEXT = "A kernel is right when it agrees with its definition, and fast when the whole model says so: 1, 2, 3, 4, 5."
+PREFILL, DECODE, ROUNDS = 128, 16, 3
+
+
+def speeds(models: Mapping[str, Model]) -> dict[str, tuple[float, float]]:
+    """Each model's median tokens a second, in prefill and then in decode. They take turns; the first round compiles."""
+    rounds = [
+        {name: (speed.prefill(m, PREFILL), speed.decode(m, DECODE, depth=PREFILL)) for name, m in models.items()}
+        for _ in range(ROUNDS + 1)
+    ][1:]
+    return {
+        name: (statistics.median(r[name][0] for r in rounds), statistics.median(r[name][1] for r in rounds))
+        for name in models
+    }
+
+
+def drift(yours: np.ndarray, ours: np.ndarray) -> tuple[float, int]:
+    """Two sets of logits (T, V) -> their largest difference, and at how many positions the best token is the same."""
+    return float(np.abs(yours - ours).max()), int((yours.argmax(axis=1) == ours.argmax(axis=1)).sum())
+
+
+def one_by_one(transformer: BasicTransformer, ids: list[int]) -> np.ndarray:
+    """What `transformer.logits(ids)` computes in one batch, from a forward pass for each token."""
+    rows = []
+
+    def keep(candidates: Candidates) -> Candidates:
+        rows.append(candidates.logits)
+        return candidates
+
+    transformer.set_sampler(keep)
+    for position, token in enumerate(ids):
+        transformer.transform([token], position)
+    transformer.set_sampler(greedy)
+    return np.stack(rows)

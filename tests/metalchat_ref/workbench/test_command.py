@@ -1,0 +1,83 @@
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from metalchat_ref.cli import main
+from metalchat_ref.kernels import OPS
+from metalchat_ref.workbench import report, timing, trial
+from tests import tiny
+from tests.support import ROOT
+
+EXAMPLES = ROOT / "docs/examples"
+MINE = """
+from metalchat_ref.kernels import NUMBA, NUMPY
+def rope(x, cos, sin): return NUMBA.rope(x, cos, sin)
+def softmax(x): return NUMPY.softmax(x)
+def moody(x, weight, eps): return NUMBA.rms_norm(x, weight, eps) * (1 + 1e-6 * (len(x) > 1))
+def matmul(x, w): return x @ w.T
+"""
+
+
+def kernels(*arguments):
+    return CliRunner().invoke(main, ["kernels", "--threads", "1", *arguments], catch_exceptions=False)
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    """Runs the whole workbench, briefly, on a tiny model."""
+    monkeypatch.setattr(timing, "RING_BYTES", 1 << 16)
+    monkeypatch.setattr(timing, "ROWS", (1, 32))
+    monkeypatch.setattr(timing, "TURN", 1e-4)
+    monkeypatch.setattr(trial, "ROUNDS", 1)
+    (tmp_path / "mine.py").write_text(MINE)
+    model = str(tiny.save(tmp_path / "model"))
+
+    def run(op, name, *more):
+        result = kernels("--model", model, "--kernel", f"{op}={tmp_path}/mine.py:{name}", *more)
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    return run
+
+
+def test_alone_it_lists_every_op_with_its_signature():
+    output = kernels().output
+    assert re.findall(r"^(\w+)\(", output, re.M) == list(OPS) and "rope(x, cos, sin)\n    x (T, H, Dh)" in output
+
+
+def test_a_wrong_kernel_exits_1_with_its_smallest_case_before_any_model_loads():
+    result = kernels("--kernel", f"rope={EXAMPLES}/wrong.py:second", "--model", "./absent")
+    assert result.exit_code == 1 and "T=1, H=1, Dh=4" in result.output and "definition = " in result.output
+
+
+@pytest.mark.parametrize("arguments", [["--kernel", "rope"], ["--draft", "lookup"], ["--check-only"]])
+def test_refused_input_exits_2(arguments):
+    assert kernels(*arguments).exit_code == 2
+
+
+def test_our_own_kernel_changes_no_logit_and_keeps_its_bits(bench):
+    output = bench("rope", "rope")
+    assert re.findall(r"^ +32  (\w+)", output, re.M) == ["yours", "numpy", "ours"]
+    assert "by at most 0;" in output and "token by token: yes" in output
+
+
+def test_a_kernel_that_depends_on_its_batch_is_found_out(bench):
+    output = bench("rms_norm", "moody")
+    assert "by at most 0;" not in output and "token by token: no" in output
+
+
+def test_a_softmax_is_also_held_against_ours_on_the_same_unfused_path(bench):
+    assert re.search(r"^ours, unfused +\d", bench("softmax", "softmax"), re.M)
+
+
+def test_a_slow_kernel_is_not_timed_on_more_rows_and_the_report_says_so(bench, monkeypatch):
+    monkeypatch.setattr(report, "PATIENCE", 0)
+    output = bench("matmul", "matmul", "--kernels", "numpy")
+    assert "not timed" in output and re.findall(r"^ +(\d+)  (\w+)", output, re.M) == [("1", "yours"), ("1", "numpy")]
+
+
+@pytest.mark.parametrize("rung", ["loops", "threads", "panels", "tile"])
+def test_every_rung_of_the_ladder_is_right(rung):
+    result = kernels("--check-only", "--precision", "f32", "--kernel", f"matmul={EXAMPLES}/ladder.py:{rung}")
+    assert result.exit_code == 0 and "passes all" in result.output

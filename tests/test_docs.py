@@ -1,0 +1,93 @@
+"""The docs are run: each page's Python blocks and `metalchat-ref` lines, in order, in a scratch copy of docs/.
+
+The small model stands in for the default one. A command that is meant to fail ends in a comment like `# exits 1`.
+"""
+
+import re
+import shlex
+import shutil
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from urllib.parse import unquote
+
+import pytest
+from click.testing import CliRunner
+
+from metalchat_ref import HuggingFaceRepository
+from metalchat_ref.cli import DEFAULT_MODEL, main
+from tests.support import ROOT, SMALL_MODEL
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def blocks(page):
+    """Each fenced block's language and text, which blank lines keep at its place in the page for tracebacks."""
+    text = page.read_text("utf-8")
+    for block in BLOCK.finditer(text):
+        yield block[2], "\n" * text.count("\n", 0, block.start(3)) + re.sub(f"(?m)^{block[1]}", "", block[3])
+
+
+def run_command(line):
+    """`metalchat-ref ...`, perhaps after `echo ... |` or `printf ... |`, or before `< FILE`."""
+    words, typed = shlex.split(line, comments=True), ""
+    if words[0] in ("echo", "printf"):
+        typed = " ".join(words[1 : words.index("|")]).replace("\\n", "\n") + "\n"
+        words = words[words.index("|") + 1 :]
+    if words[-2:-1] == ["<"]:
+        words, typed = words[:-2], Path(words[-1]).read_text("utf-8")
+    result = CliRunner().invoke(main, words[1:], input=typed, catch_exceptions=False)
+    expected = re.search(r"# exits (\d)", line)
+    assert result.exit_code == (int(expected[1]) if expected else 0), f"{line}\n{result.output}"
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """A module for the page's names, in a folder with a copy of docs/."""
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    original = HuggingFaceRepository.__init__
+
+    def small(repository, name, *args, **settings):
+        original(repository, SMALL_MODEL if name == DEFAULT_MODEL else name, *args, **settings)
+
+    monkeypatch.setattr(HuggingFaceRepository, "__init__", small)
+    monkeypatch.setitem(sys.modules, "page", ModuleType("page"))
+    return sys.modules["page"]
+
+
+@every_page
+def test_the_code_and_the_commands_of_a_page_run(page, scratch):
+    for language, text in blocks(page):
+        if language == "python":
+            exec(compile(text, str(page), "exec"), vars(scratch))
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                if re.match(r"((echo|printf) .*\| *)?metalchat-ref ", line):
+                    run_command(line)
+
+
+@cache
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_the_relative_links_of_a_page_resolve(page):
+    broken = []
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        path, _, anchor = unquote(link).partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken

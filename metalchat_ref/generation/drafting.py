@@ -49,7 +49,9 @@ class SmallModel:
         self.engine = Engine(transformer)
 
     def guess(self, histories: list[list[int]], count: int) -> list[list[int]]:
-        drafts = [Draft(history, Options(max_tokens=count), self.engine.transformer.context) for history in histories]
+        small = self.engine.transformer  # its vocabulary may be padded less, and then it cannot read every history
+        counts = [count if max(history) < small.config.vocab_size else 0 for history in histories]
+        drafts = [Draft(h, Options(max_tokens=n), small.context) for h, n in zip(histories, counts, strict=True)]
         for draft in drafts:
             self.engine.submit(draft)
         while self.engine.waiting or self.engine.running:

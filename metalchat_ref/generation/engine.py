@@ -67,24 +67,28 @@ class Engine:
 
     def _admit(self, plan: dict[Request, Chunk]) -> list[Request]:
         """Start waiting requests, in order, while there is room. Returns any that ended before they began."""
-        ended = []
-        while self.waiting and len(plan) < MOST_RUNNING and _rows(plan) < CHUNK:
-            request = self.waiting[0]
+        ended: list[Request] = []
+        deferred: list[Request] = []
+        while self.waiting and len(plan) + len(deferred) < MOST_RUNNING and _rows(plan) < CHUNK:
+            request = self.waiting.popleft()
             if request.done:
-                ended.append(self.waiting.popleft())
+                ended.append(request)
                 continue
             found = self.cache.find(request.history[:-1])  # the last token is read for its logits
             start = request.history[: found.length + WORTH_WAITING]
             if len(start) < len(request.history) and any(_reads(other, start) for other in plan):
-                break
+                deferred.append(request)
+                continue
             shared = sum(page.users > 0 for page in found.pages[: found.length // PAGE])
             needed = -(-len(request.history) // PAGE) - shared
             if needed + len(plan) > self.cache.available:  # leave the others a page each to grow into
+                deferred.append(request)
                 break
-            self.running.append(self.waiting.popleft())
+            self.running.append(request)
             request.chain = self.cache.claim(found)
             plan[request] = self._chunk(request, plan, [])
             self.cache.reserve(request.chain, len(plan[request].tokens))
+        self.waiting.extendleft(reversed(deferred))
         return ended
 
     def _chunk(self, request: Request, plan: dict[Request, Chunk], guesses: list[int]) -> Chunk:
@@ -102,7 +106,11 @@ class Engine:
         if not decoding or count < 1:
             return {}
         guesses = self.drafter.guess([request.history for request in decoding], count)
-        return {r: guess[: r.limit - len(r.history) - 1] for r, guess in zip(decoding, guesses, strict=True)}
+        return {
+            request: guess[: request.limit - len(request.history) - 1]
+            for request, guess in zip(decoding, guesses, strict=True)
+            if max(guess, default=0) < self.transformer.config.vocab_size  # a drafter's may be padded further
+        }
 
     def _advance(self, request: Request, chunk: Chunk, logits: np.ndarray) -> None:
         """Sample from each row of logits for as long as the guess before it was the token that the model chose."""
@@ -122,6 +130,8 @@ class Engine:
         for request in ended:
             self.running.remove(request)
             self.cache.release(request.chain)
+            if request.error:  # a NaN spreads to the positions just before it, which others could share
+                self.cache.clear()
         return ended
 
 

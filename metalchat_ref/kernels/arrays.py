@@ -1,6 +1,8 @@
 """Arrays on their way into numba, which checks no bounds: a wrong shape there is a crash, or worse, a wrong answer."""
 
 import math
+import mmap
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,8 +25,11 @@ def mismatch(op: str, **arrays: object) -> InputError:
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    """Zeros straight from the operating system: no vector load straddles two cache lines, and a part that has never
+    been written takes no memory.
+    """
+    count = math.prod(shape)
+    memory = mmap.mmap(-1, count * np.dtype(dtype).itemsize or 1, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # where there are 2 MB pages, they save address translations
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype, count).reshape(shape)

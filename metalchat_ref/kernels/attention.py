@@ -19,7 +19,7 @@ from metalchat_ref.kernels.paging import PAGE, Layout, check_pool
 from metalchat_ref.kernels.simd.jit import Kernel, any_height, helper
 from metalchat_ref.kernels.simd.numbers import carried
 from metalchat_ref.kernels.simd.target import LANES
-from metalchat_ref.kernels.simd.words import column, load, multiply_add, prefetch, store
+from metalchat_ref.kernels.simd.words import load, multiply_add, prefetch, store
 from metalchat_ref.kernels.softmax import exponentiate
 
 HEIGHT = 6
@@ -57,8 +57,8 @@ def _score(zeros: Any, q: np.ndarray, keys: np.ndarray, pages: np.ndarray, g: in
         for lane in range(0, PAGE, LANES):
             sums = zeros
             for i in range(len(page)):
-                _fetch(following, i, lane)
-                sums = multiply_add(sums, load(page, (i, lane)), column(sums, q, (0, i)))
+                prefetch(following, i * page.shape[1] + lane)
+                sums = multiply_add(sums, load(page, (i, lane)), q, (0, i))
             store(out, (0, n * PAGE + lane), sums)
 
 
@@ -70,16 +70,9 @@ def _mix(zeros: Any, w: np.ndarray, values: np.ndarray, pages: np.ndarray, g: in
         for n in range(seen[0] // PAGE, (seen[1] - 1) // PAGE + 1):
             page, following = values[pages[n], g], values[pages[min(n + 1, len(pages) - 1)], g]
             for i in range(max(seen[0] - n * PAGE, 0), min(seen[1] - n * PAGE, PAGE)):
-                _fetch(following, i, lane)
-                sums = multiply_add(sums, load(page, (i, lane)), column(sums, w, (0, n * PAGE + i)))
+                prefetch(following, i * page.shape[1] + lane)
+                sums = multiply_add(sums, load(page, (i, lane)), w, (0, n * PAGE + i))
         store(out, (0, lane), sums)
-
-
-@helper
-def _fetch(page: np.ndarray, row: int, lane: int) -> None:
-    """Pages lie anywhere, so the CPU cannot guess the next one."""
-    for line in range(0, LANES * page.itemsize, 64):
-        prefetch(page, (row * page.shape[1] + lane) * page.itemsize + line)
 
 
 @helper

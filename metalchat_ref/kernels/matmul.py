@@ -17,7 +17,7 @@ from metalchat_ref.kernels.pack import Packed
 from metalchat_ref.kernels.simd.jit import Kernel, any_height
 from metalchat_ref.kernels.simd.numbers import narrow
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
-from metalchat_ref.kernels.simd.words import column, load, multiply_add, store
+from metalchat_ref.kernels.simd.words import load, multiply_add, store
 from metalchat_ref.kernels.tiling import fetch, locate, plan
 
 HEIGHT = 6
@@ -31,14 +31,13 @@ def definition(x: np.ndarray, w: np.ndarray) -> np.ndarray:
 @any_height(HEIGHT)
 def _tile(sums: Any, x: np.ndarray, panels: np.ndarray, out: np.ndarray, m: int, p: int, ahead: Any) -> None:
     for k in range(panels.shape[1]):
-        fetch(panels, ahead, k)
-        sums = multiply_add(sums, load(panels, (p, k, 0)), column(sums, x, (m, k)))
+        fetch(sums, panels, p, k, ahead)
+        sums = multiply_add(sums, load(panels, (p, k, 0)), x, (m, k))
     store(out, (m, p * LANES), sums)
 
 
 @Kernel
-def _matmul(panels: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    blocks, tiles = plan(x, HEIGHT)
+def _matmul(panels: np.ndarray, x: np.ndarray, blocks: int, tiles: int, out: np.ndarray) -> None:
     for job in prange(blocks * len(panels) * tiles):
         m, p, ahead = locate(job, panels, tiles, HEIGHT)
         if m < len(x):
@@ -67,5 +66,5 @@ def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
             halves = np.empty((len(x), 2 * panels.shape[1]), np.uint16)
             _round_to_bf16(x.nbytes, x, halves)
             x = halves.view(np.uint32)
-        _matmul(panels.nbytes * len(x), panels, x, out)
+        _matmul(panels.nbytes * len(x), panels, x, *plan(x, HEIGHT), out)
     return out[:, : w.shape[0]]

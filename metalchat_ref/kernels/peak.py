@@ -15,6 +15,7 @@ from metalchat_ref.kernels.arrays import aligned
 from metalchat_ref.kernels.simd.jit import Kernel
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
 from metalchat_ref.kernels.simd.words import add, column, load, multiply_add, prefetch, store, to_float, total, zeros
+from metalchat_ref.kernels.tiling import LEAD
 
 BEYOND_CACHES = 1 << 30
 STEPS, PASSES = 64, 20_000
@@ -25,8 +26,7 @@ def _read(shares: np.ndarray, out: np.ndarray) -> None:
     for member in prange(len(shares)):
         share, sums = shares[member], zeros(1)
         for i in range(0, len(share), LANES):
-            for line in range(0, 4 * LANES, 64):
-                prefetch(share, 4 * i + 4096 + line)
+            prefetch(share, i + LEAD)
             sums = add(sums, load(share, (i,)))
         out[member] = total(sums)
 
@@ -36,7 +36,7 @@ def _multiply_floats(w: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for member in prange(len(out)):
         sums = zeros(6)
         for step in range(PASSES * STEPS):
-            sums = multiply_add(sums, load(w, (step % STEPS, 0)), column(sums, x, (0, step % STEPS)))
+            sums = multiply_add(sums, load(w, (step % STEPS, 0)), x, (0, step % STEPS))
         store(out, (member, 0, 0), sums)
 
 
@@ -45,7 +45,7 @@ def _multiply_integers(w: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for member in prange(len(out)):
         sums = column(zeros(6), x, (0, 0))
         for step in range(PASSES * STEPS):
-            sums = multiply_add(sums, load(w, (step % STEPS, 0)), column(sums, x, (0, step % STEPS)))
+            sums = multiply_add(sums, load(w, (step % STEPS, 0)), x, (0, step % STEPS))
         store(out, (member, 0, 0), to_float(sums))
 
 

@@ -8,14 +8,16 @@ themselves stored as 8-bit multiples of one float a row, so q8 costs 8.25 bits a
 Read `matmul_int.py` next.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import prange
 
+from metalchat_ref.kernels.simd.groups import GROUP, peak, round_into
 from metalchat_ref.kernels.simd.jit import Kernel, helper
-from metalchat_ref.kernels.simd.numbers import bits, carried, from_bits, widen
+from metalchat_ref.kernels.simd.numbers import bits, carried, from_bits
 
 f32 = np.float32
-GROUP = 32
 RANGES = {"q8": (-127, 127), "q4": (-8, 7)}
 TINY = f32(1e-30)  # added to a divisor, so that a group of zeros gives zeros
 
@@ -45,33 +47,26 @@ def restore(integers: np.ndarray, group_scales: np.ndarray, row_scales: np.ndarr
 
 
 @helper
-def peak(group: np.ndarray) -> np.float32:
-    """The entry of largest size, with its sign. NaN counts as largest, so it is never lost."""
-    top = np.uint32(0)
-    for i in range(GROUP):
-        number = np.uint32(bits(widen(group[i])))
-        top = max(top, np.uint32(number << 1 | ~number >> 31 & 1))  # the size, then a bit for "positive"
-    return from_bits(top >> 1 | ~top << 31)
+def _row(groups: np.ndarray, low: int, high: int, integers: np.ndarray, group_scales: np.ndarray) -> np.float32:
+    top = np.int32(0)
+    for g in range(len(groups)):
+        top = max(top, bits(abs(peak(groups[g]) / f32(low))))
+    row_scale = from_bits(top) / f32(126.5) + TINY
+    for g in range(len(groups)):
+        step = peak(groups[g]) / f32(low)
+        group_scales[g] = scale = np.copysign(np.floor(abs(step) / row_scale) + f32(1), step)
+        round_into(integers[g], groups[g], f32(1) / (scale * row_scale), low, high)
+    return row_scale
 
 
 @Kernel
-def _quantise(groups: np.ndarray, low: int, high: int, out: Quantised) -> None:
-    integers, group_scales, row_scales = out
+def _quantise(groups: np.ndarray, low: int, high: int, integers: Any, group_scales: Any, row_scales: Any) -> None:
     for n in prange(len(groups)):
-        steps, top = np.empty(groups.shape[1], f32), np.int32(0)
-        for g in range(len(steps)):
-            steps[g] = peak(groups[n, g]) / f32(low)
-            top = max(top, bits(abs(steps[g])))
-        row_scales[n] = from_bits(top) / f32(126.5) + TINY
-        for g in range(len(steps)):
-            scale = np.copysign(np.floor(abs(steps[g]) / row_scales[n]) + f32(1), steps[g])
-            group_scales[n, g], inverse = scale, f32(1) / (scale * row_scales[n])
-            for i in range(GROUP):
-                integers[n, g, i] = min(max(np.rint(widen(groups[n, g, i]) * inverse), f32(low)), f32(high))
+        row_scales[n] = _row(groups[n], low, high, integers[n], group_scales[n])
 
 
 def tuned(w: np.ndarray, precision: str) -> Quantised:
     groups = carried(in_groups(w))
     out = np.empty(groups.shape, np.int8), np.empty(groups.shape[:2], np.int8), np.empty(len(w), f32)
-    _quantise(w.nbytes, groups, *RANGES[precision], out)
+    _quantise(w.nbytes, groups, *RANGES[precision], *out)
     return out[0].reshape(len(w), -1), out[1], out[2]

@@ -10,7 +10,7 @@ from numba import prange
 from metalchat_ref.kernels.arrays import floats, mismatch
 from metalchat_ref.kernels.simd.jit import Kernel
 from metalchat_ref.kernels.simd.target import LANES
-from metalchat_ref.kernels.simd.words import load, multiply_add, total, zeros
+from metalchat_ref.kernels.simd.words import add, load, multiply, total, zeros
 
 
 def definition(x: np.ndarray, weight: np.ndarray, eps: float) -> np.ndarray:
@@ -25,7 +25,7 @@ def _rms_norm(x: np.ndarray, weight: np.ndarray, eps: float, out: np.ndarray) ->
     for t in prange(len(x)):
         lanes = zeros(1)
         for i in range(0, whole, LANES):
-            lanes = multiply_add(lanes, load(x, (t, i)), load(x, (t, i)))
+            lanes = add(lanes, multiply(load(x, (t, i)), load(x, (t, i))))
         squares = total(lanes)
         for i in range(whole, width):
             squares += x[t, i] * x[t, i]

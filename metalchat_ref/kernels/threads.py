@@ -5,33 +5,69 @@ speed once two threads have each led a team. So every forward pass goes through 
 take turns, and that Ctrl-C never interrupts one halfway.
 """
 
+import atexit
 import math
 import os
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from metalchat_ref.errors import InputError
 
 Result = TypeVar("Result")
 
-SPIN = "3000"  # how long an idle OpenMP thread polls: past the Python between two kernels, short of a time slice
+SPIN = "10000"  # how long an idle OpenMP thread polls before it sleeps: past the Python between two kernels
+SCHEDULE = Path("/proc/thread-self/schedstat")  # on Linux: nanoseconds spent running, and waiting for a CPU
 
 
-@dataclass
 class Team:
-    size: int = 1
-    worth_sharing: float = math.inf  # bytes of work, below which a kernel stays on one thread
+    """A team moves at the pace of its slowest member. So while other programs hold a CPU, it works one member short."""
+
+    def __init__(self) -> None:
+        self.size, self.worth_sharing = 1, math.inf  # bytes of work, below which a kernel stays on one thread
+        self._asked, self._short, self._short_until = (0, 0), 0, 0.0
+        self._looked, self._waited = 0.0, 0.0
+
+    def resize(self, wanted: int) -> None:
+        if (now := time.monotonic()) - self._looked > 0.1 and SCHEDULE.exists():
+            self._look(now, int(SCHEDULE.read_text().split()[1]) / 1e9)
+        if self._asked != (asked := (wanted, self._short)):
+            self._asked, self.size = asked, max(wanted - self._short, 1)
+            numba.set_num_threads(self.size)
+            # `workqueue`, numba's fallback without OpenMP or TBB, takes far longer to wake a team.
+            least = 16 << 20 if numba.threading_layer() == "workqueue" else 64 << 10
+            self.worth_sharing = least if wanted > 1 else math.inf
+
+    def _look(self, now: float, waited: float) -> None:
+        if self.size > 1 and waited - self._waited > 0.3 * (now - self._looked):
+            self._short, self._short_until = self._short + 1, now + 1
+        elif now > self._short_until:
+            self._short = 0
+        self._looked, self._waited = now, waited
+
+
+def _lead() -> None:
+    while True:
+        _serve(*_calls.get())
+
+
+def _serve(threads: int, function: Callable, args: tuple, reply: SimpleQueue) -> None:
+    try:
+        reply.put((run(threads, function, *args), None))
+    except BaseException as error:
+        reply.put((None, error))
 
 
 team = Team()
-_leader = ThreadPoolExecutor(1, thread_name_prefix="kernels")
+_calls: SimpleQueue = SimpleQueue()
+_starting = threading.Lock()
 
 
 def available(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -52,26 +88,39 @@ def resolve(threads: int | None) -> int:
     return threads or available()
 
 
+def start() -> tuple[int, threading.Thread]:
+    """Start the leader and numba's threading layer, unless that is done. Returns who did it, and the leader."""
+    with _starting:
+        return _start()
+
+
 @cache
-def start() -> int:
-    """Load numba's threading layer; return the id of the process that did."""
+def _start() -> tuple[int, threading.Thread]:
     ours = "GOMP_SPINCOUNT" not in os.environ
     os.environ.setdefault("GOMP_SPINCOUNT", SPIN)
     numba.get_num_threads()
     if ours:  # OpenMP has read it, and our child processes should not
         del os.environ["GOMP_SPINCOUNT"]
-    return os.getpid()
+    # glibc hands freed memory back, to be faulted in again for the next layer, unless it has seen a larger block freed.
+    np.empty(31 << 20, np.uint8)
+    leader = threading.Thread(target=_lead, name="kernels", daemon=True)
+    leader.start()
+    process = os.getpid()
+    atexit.register(lambda: process == os.getpid() and run(1, int))  # let a pass that Ctrl-C left behind end first
+    return process, leader
 
 
 def run(threads: int, function: Callable[..., Result], *args: Any) -> Result:
     """`function(*args)`, on the kernels' thread, with a team of this size."""
-    if start() != os.getpid():
+    process, leader = start()
+    if process != os.getpid():
         raise RuntimeError("Kernels cannot run after a fork: start workers with multiprocessing's 'spawn' method.")
-    if threading.current_thread().name != "kernels_0":
-        return _leader.submit(run, threads, function, *args).result()
-    if team.size != threads:
-        numba.set_num_threads(threads)
-        # `workqueue`, numba's fallback without OpenMP or TBB, takes a hundred times as long to wake a team.
-        least = 16 << 20 if numba.threading_layer() == "workqueue" else 64 << 10
-        team.size, team.worth_sharing = threads, least if threads > 1 else math.inf
-    return function(*args)
+    if threading.current_thread() is leader:
+        team.resize(threads)
+        return function(*args)
+    reply: SimpleQueue = SimpleQueue()
+    _calls.put((threads, function, args, reply))
+    result, error = reply.get()
+    if error:
+        raise error
+    return result

@@ -12,7 +12,8 @@ import numpy as np
 from metalchat_ref.kernels.paging import PAGE, new_pool
 from metalchat_ref.model.config import Config
 
-IDLE_BYTES = 256 << 20  # with this much lying idle, the cache recycles pages instead of growing
+FIRST_BYTES = 512 << 20  # of address space; a page takes memory only once it is used
+IDLE_BYTES = 192 << 20  # with this much lying idle, the cache recycles pages instead of growing
 
 Pool = tuple[np.ndarray, np.ndarray]  # one layer's keys and values
 
@@ -70,7 +71,7 @@ class Cache:
         found, page = Chain(), self._root
         while page.children and found.length == PAGE * len(found.pages):
             wanted = tokens[found.length : found.length + PAGE]
-            page = max(reversed(page.children), key=lambda child: common_length(child.tokens, wanted))
+            page = max(page.children, key=lambda child: (common_length(child.tokens, wanted), len(child.children)))
             if not (shared := common_length(page.tokens, wanted)):
                 break
             found.pages.append(page)
@@ -140,7 +141,8 @@ class Cache:
 
     def _grow(self) -> None:
         """One layer at a time, so that the old pools and the new never both exist in full."""
+        pages = min(self.capacity, max(FIRST_BYTES // self.page_bytes, 4 * self._made, 1))
         for i, old in enumerate(self.pools):
-            self.pools[i] = new_pool(min(self.capacity, max(8, 4 * self._made)), *self._shape)
+            self.pools[i] = new_pool(pages, *self._shape)
             for new_part, old_part in zip(self.pools[i], old, strict=True):
                 new_part[: self._made] = old_part

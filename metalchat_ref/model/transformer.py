@@ -42,12 +42,14 @@ class Transformer(BasicTransformer):
         config, weights = self.config, self.weights
         angles = {rotation: rotation.angles(batch.layout.positions) for rotation in set(config.rotations)}
         x = self.kernels.embed(weights.embed_tokens, batch.ids) * config.embedding_scale  # (T, D)
-        for layer, pool, rotation, window in zip(
-            weights.layers, cache.pools, config.rotations, config.windows, strict=True
-        ):
-            x += self.attention(x, layer, pool, batch.layout, angles[rotation], window)
+        for i, layer in enumerate(weights.layers):
+            x += self.attention(x, layer, cache.pools[i], batch.layout, angles[config.rotations[i]], config.windows[i])
+            if layer is weights.layers[-1]:  # every token's keys and values are stored, so only the wanted ones go on
+                if not batch.wanted:
+                    return np.empty((0, config.vocab_size), np.float32)
+                x = x[batch.wanted]
             x += self.mlp(x, layer)
-        return self.unembed(x[batch.wanted])
+        return self.unembed(x)
 
     def attention(
         self,
@@ -76,9 +78,7 @@ class Transformer(BasicTransformer):
         return self.norm(self.linear(hidden, layer.down_proj), layer.mlp_output_norm)
 
     def unembed(self, x: np.ndarray) -> np.ndarray:
-        """(T, D) -> (T, V). The middle of a long prompt wants no logits, and then T is 0."""
-        if len(x) == 0:
-            return np.empty((0, self.config.vocab_size), np.float32)
+        """(T, D) -> (T, V)."""
         return self.linear(self.norm(x, self.weights.norm), self.weights.lm_head)
 
     def linear(self, x: np.ndarray, projection: Linear) -> np.ndarray:

@@ -21,8 +21,9 @@ from metalchat_ref.kernels import threads
 from metalchat_ref.kernels.simd.target import FEATURES
 from metalchat_ref.kernels.simd.words import zeros
 
-# A function for kernels to call. The "numpy" error model spares every division a test for zero.
-helper = register_jitable(error_model="numpy", forceinline=True)
+# A function for kernels to call. It divides without a test for zero, and allocates nothing, so it need not count
+# references to arrays: each count is a call, for which a tile would have to leave its registers.
+helper = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 
 # numba notices edits to a kernel's own file only, so a digest of them all goes into the name that it is cached under.
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
@@ -33,7 +34,8 @@ class Kernel:
     """Decorates a function with a `prange` loop. Call it with the bytes that it will touch, then its own arguments.
 
     Little work stays on one thread, since waking the others would take longer. Only the first argument may vary in
-    dtype: each cached file then holds one signature, and processes that compile at once cannot mix them up.
+    dtype: each cached file then holds one signature, and processes that compile at once cannot mix them up. Pass outputs
+    as arguments of their own: numba drops a parallel loop's writes to an array that came out of a tuple.
     """
 
     def __init__(self, function: Any) -> None:

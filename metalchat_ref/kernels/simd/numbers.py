@@ -27,19 +27,13 @@ def as_float32(b: ir.IRBuilder, value: ir.Value, carrier: types.Type) -> ir.Valu
     """Convert one number, or a row of them."""
 
     def shaped(element: ir.Type) -> ir.Type:
-        return vector(element) if isinstance(value.type, ir.VectorType) else element
+        return vector(element, value.type.count) if isinstance(value.type, ir.VectorType) else element
 
     if carrier == types.uint16:
         return b.bitcast(b.shl(b.zext(value, shaped(I32)), shaped(I32)(16)), shaped(F32))
     if carrier == types.int16:
         return b.fpext(b.bitcast(value, shaped(ir.HalfType())), shaped(F32))
     return b.sitofp(value, shaped(F32)) if carrier == types.int8 else value
-
-
-@intrinsic
-def widen(_: Any, number: Any) -> Any:
-    """The float32 that an entry of a carried array stands for."""
-    return types.float32(number), lambda context, b, signature, args: as_float32(b, args[0], number)
 
 
 @intrinsic

@@ -39,10 +39,10 @@ def pick(b: ir.IRBuilder, first: ir.Value, second: ir.Value, lanes: Iterable[int
     return b.shuffle_vector(first, second, vector(I32, len(lanes))(lanes))
 
 
-def splat(b: ir.IRBuilder, number: ir.Value) -> ir.Value:
+def splat(b: ir.IRBuilder, number: ir.Value, count: int = LANES) -> ir.Value:
     """One number in every lane."""
-    one = b.insert_element(vector(number.type)(ir.Undefined), number, I32(0))
-    return pick(b, one, one, [0] * LANES)
+    one = b.insert_element(vector(number.type, count)(ir.Undefined), number, I32(0))
+    return pick(b, one, one, [0] * count)
 
 
 def call(b: ir.IRBuilder, name: str, returns: ir.Type, *args: ir.Value) -> ir.Value:
@@ -61,6 +61,18 @@ def by_register(step: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
         return parts[0]
 
     return on_rows
+
+
+def finish(b: ir.IRBuilder, row: ir.Value) -> ir.Value:
+    """Have LLVM compute this row now, by showing it to an empty line of assembly.
+
+    Left free, it unrolls the loop and loads inputs early, runs out of registers, and loses up to half of the speed.
+    """
+
+    def show(b: ir.IRBuilder, register: ir.Value) -> ir.Value:
+        return b.asm(ir.FunctionType(register.type, [register.type]), "", "=v,0", [register], side_effect=True)
+
+    return row if TARGET == "generic" else by_register(show)(b, row)
 
 
 def floats(b: ir.IRBuilder, sums: ir.Value, w: ir.Value, x: ir.Value) -> ir.Value:

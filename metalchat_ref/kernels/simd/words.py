@@ -86,13 +86,30 @@ def store(_: Any, array: Any, index: Any, tile: Any) -> Any:
 
 @intrinsic
 def column(_: Any, like: Any, x: Any, index: Any) -> Any:
-    """A tile as tall as `like`, with x[m + r, k] in every lane of row r, where index is (m, k)."""
+    """A tile of integers as tall as `like`, with x[m + r, k] in every lane of row r, where index is (m, k)."""
 
     def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         entries = [b.load(_address(context, b, signature, args, 1, r)) for r in range(like.rows)]
         return cgutils.pack_array(b, [splat(b, entry) for entry in entries])
 
-    return Tile("float" if x.dtype == types.float32 else "int", like.rows)(like, x, index), generate
+    return Tile("int", like.rows)(like, x, index), generate
+
+
+@intrinsic
+def multiply_add(_: Any, sums: Any, w: Any, x: Any, index: Any) -> Any:
+    """sums[r] + w * x[m + r, k] for every row r, where index is (m, k). `w` is one row for all, or a row for each.
+
+    Where a lane holds several numbers, * is their dot product: see `products.py`.
+    """
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        rows, weights = _rows(b, args[0]), _rows(b, args[1])
+        for r, row in enumerate(rows):
+            entry = splat(b, b.load(_address(context, b, signature, args, 2, r)))
+            rows[r] = products.finish(b, products.BY_KIND[w.kind](b, row, weights[r % w.rows], entry))
+        return cgutils.pack_array(b, rows)
+
+    return sums(sums, w, x, index), generate
 
 
 def _by_row(result: Tile, operands: tuple[Tile, ...], step: Callable[..., ir.Value]) -> Any:
@@ -100,18 +117,9 @@ def _by_row(result: Tile, operands: tuple[Tile, ...], step: Callable[..., ir.Val
 
     def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         tiles = [_rows(b, tile) for tile in args]
-        rows = [step(b, *(t[r % len(t)] for t in tiles)) for r in range(result.rows)]
-        # An empty line of assembly, which LLVM will not unroll around. Left free, it does, and runs out of registers.
-        b.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
-        return cgutils.pack_array(b, rows)
+        return cgutils.pack_array(b, [step(b, *(t[r % len(t)] for t in tiles)) for r in range(result.rows)])
 
     return result(*operands), generate
-
-
-@intrinsic
-def multiply_add(_: Any, sums: Any, w: Any, x: Any) -> Any:
-    """sums + w * x. Where a lane holds several numbers, * is their dot product: see `products.py`."""
-    return _by_row(sums, (sums, w, x), products.BY_KIND[w.kind])
 
 
 @intrinsic
@@ -158,12 +166,25 @@ def high_nibbles(_: Any, tile: Any) -> Any:
     return _by_row(Tile("nibbles", 1), (tile,), step)
 
 
+def _prefetcher(locality: int) -> Any:
+    @intrinsic
+    def word(_: Any, array: Any, offset: Any) -> Any:
+        def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
+            start = b.bitcast(b.gep(context.make_array(array)(context, b, args[0]).data, [args[1]]), cgutils.voidptr_t)
+            for line in range(0, LANES * array.dtype.bitwidth // 8, 64):
+                call(b, "llvm.prefetch.p0", ir.VoidType(), b.gep(start, [I32(line)]), I32(0), I32(locality), I32(1))
+
+        return types.none(array, types.intp), generate
+
+    return word
+
+
+# (array, offset): start fetching array.flat[offset : offset + LANES]. Past the array's end is harmless.
+prefetch = _prefetcher(2)  # into the L2 cache
+prefetch_once = _prefetcher(0)  # for a single use, so that it pushes nothing out of the larger caches
+
+
 @intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start fetching into the L2 cache the 64 bytes at `offset` bytes into the array. Past its end is harmless."""
-
-    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
-        start = b.bitcast(context.make_array(array)(context, b, args[0]).data, cgutils.voidptr_t)
-        call(b, "llvm.prefetch.p0", ir.VoidType(), b.gep(start, [args[1]]), I32(0), I32(2), I32(1))
-
-    return types.none(array, types.intp), generate
+def height(_: Any, tile: Any) -> Any:
+    """The number of rows: a constant, so that an `if` on it costs nothing."""
+    return types.intp(tile), lambda context, b, signature, args: context.get_constant(types.intp, tile.rows)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from inspect import isroutine
+from io import TextIOWrapper
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -64,7 +65,8 @@ def public_functions(path: str) -> list[Any]:
 
 def lines() -> Iterator[str]:
     if not sys.stdin.isatty():
-        yield from cli.text_or_input(None).split("\n")
+        piped = TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape")  # the tokenizer refuses bad bytes
+        yield from (line.removesuffix("\n") for line in piped)
         return
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history; Windows' console has its own)

@@ -19,6 +19,8 @@ def render(template: str, variables: Any, escape: Any = str) -> str:
     renderer = pystache.Renderer(escape=escape, partials={})
     renderer.str_coerce = as_text
     try:
+        if template.rfind("{{") > template.rfind("}}") and "{{=" not in template:  # pystache would search for minutes
+            raise ParsingError("a {{ is never closed")
         # Unless asked to complain, pystache drops all the text before a section that is never closed.
         return renderer.render(pystache.parse(template, raise_on_mismatch=True), variables)
     except (ParsingError, IndexError, RecursionError) as error:  # IndexError: {{=x=}} names one delimiter

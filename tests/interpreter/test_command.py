@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
@@ -58,12 +60,17 @@ def test_the_user_is_told_of_every_cut():
 
 @pytest.mark.parametrize(
     ("arguments", "typed", "cause"),
-    [(["--var", "x"], "", "NAME=VALUE"), (["--system", "{{#a}}"], "", "mustache"), ([], "word " * 9000, "context")],
-    ids=["variable", "template", "too long"],
+    [
+        (["--var", "x"], "", "NAME=VALUE"),
+        (["--system", "{{#a}}"], "", "mustache"),
+        ([], "word " * 9000, "context"),
+        ([], b"caf\xe9", "UTF-8|surrogate"),
+    ],
+    ids=["variable", "template", "too long", "bytes"],
 )
 def test_refused_input_is_one_message(arguments, typed, cause):
     result, _ = run(arguments, typed)
-    assert result.exit_code == 2 and cause in result.stderr
+    assert result.exit_code == 2 and re.search(cause, result.stderr)
 
 
 def test_at_a_terminal_a_stopped_or_refused_turn_leaves_the_conversation_usable(monkeypatch):

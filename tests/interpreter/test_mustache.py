@@ -44,7 +44,7 @@ def test_neither_files_nor_attributes_are_reachable(tmp_path, monkeypatch):
     assert render("[{{> secret}}{{s.upper}}{{s.__class__}}{{keys}}]", {"s": "x"}) == "[]"
 
 
-@pytest.mark.parametrize("template", ["kept {{#a}} open", "{{/a}}", "{{#a}}{{/b}}", "{{=x=}}"])
+@pytest.mark.parametrize("template", ["kept {{#a}} open", "{{/a}}", "{{#a}}{{/b}}", "{{=x=}}", "{{a}} {{b"])
 def test_a_broken_template_is_refused(template):
     with pytest.raises(InputError, match="not valid mustache"):
         render(template, {})

@@ -10,7 +10,7 @@ from numba import njit, prange
 
 from metalchat_ref.kernels.arrays import aligned
 from metalchat_ref.kernels.simd.target import LANES
-from metalchat_ref.kernels.simd.words import column, load, multiply_add, store, zeros
+from metalchat_ref.kernels.simd.words import load, multiply_add, store, zeros
 
 
 @njit
@@ -56,7 +56,7 @@ def panels(x, packed):
         for t in range(len(x)):
             sums = zeros(1)
             for k in range(x.shape[1]):
-                sums = multiply_add(sums, load(w, (p, k, 0)), column(sums, x, (t, k)))
+                sums = multiply_add(sums, load(w, (p, k, 0)), x, (t, k))
             store(out, (t, p * LANES), sums)
     return out[:, :outputs]
 
@@ -64,7 +64,7 @@ def panels(x, packed):
 @njit
 def one_tile(sums, x, w, out, t, p):
     for k in range(x.shape[1]):
-        sums = multiply_add(sums, load(w, (p, k, 0)), column(sums, x, (t, k)))
+        sums = multiply_add(sums, load(w, (p, k, 0)), x, (t, k))
     store(out, (t, p * LANES), sums)
 
 

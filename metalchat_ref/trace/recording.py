@@ -37,40 +37,47 @@ class Step(NamedTuple):
     logits: np.ndarray | None  # (V,); None in the middle of a long prompt
 
 
+class _Recorder:
+    """A watcher that times each call, and keeps what went into a step and what came out."""
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+
+    def __call__(self, place: Place, function: Callable, args: tuple) -> Any:
+        start = perf_counter()
+        result = function(*args)
+        seconds, shapes = perf_counter() - start, [arg.shape for arg in args if hasattr(arg, "shape")]
+        self.calls.append(Call(place, shapes, getattr(result, "shape", None), seconds))
+        if place.op == "embed":
+            self.read, self.logits = args[1].tolist(), None
+        elif place.op == "store":
+            self.pages = args[-1].pages.size
+        elif place.weights == "lm_head":
+            self.logits = result[-1].copy()
+        return result
+
+    def step(self, model: Model) -> Step:
+        self.calls, start = [], perf_counter()
+        model.step()
+        seconds = perf_counter() - start
+        return Step(self.read, self.calls, seconds, self.pages * model.engine.cache.page_bytes, self.logits)
+
+
 class Trace:
     """`Trace(model, prompt, **options)` takes the arguments of `model.generate`. Below, T is `len(ids)`."""
 
     def __init__(self, model: Model, prompt: Prompt, max_tokens: int = MAX_TOKENS, **options: Any) -> None:
         self.model, self.prompt = model, model.encode(prompt)
-        self._record(max_tokens=2)  # so that the times are not those of compiling
-        self._record(max_tokens=max_tokens, **options)
-        self.ids = self.prompt + self.completion.tokens
-
-    def _record(self, **options: Any) -> None:
-        calls: list[Call] = []
-        results: dict[str, Any] = {}
-
-        def time(place: Place, function: Callable, args: tuple) -> Any:
-            start = perf_counter()
-            result = function(*args)
-            seconds, shapes = perf_counter() - start, [arg.shape for arg in args if hasattr(arg, "shape")]
-            calls.append(Call(place, shapes, getattr(result, "shape", None), seconds))
-            if place.op == "embed":
-                results.update(read=args[1].tolist(), logits=None)
-            elif place.weights == "lm_head":
-                results.update(logits=result[-1].copy())
-            return result
-
-        model = watched(self.model, time)
-        request = model.submit(self.prompt, **options)
+        recorder = _Recorder()
+        timed = watched(model, recorder)
+        timed.generate(self.prompt, max_tokens=2)  # so that the times are not those of compiling, or of fresh memory
+        timed.engine.cache.clear()
+        request = timed.submit(self.prompt, max_tokens=max_tokens, **options)
         self.steps: list[Step] = []
         while not request.done:
-            start = perf_counter()
-            model.step()
-            seconds, held = perf_counter() - start, model.engine.cache.nbytes
-            self.steps.append(Step(results["read"], calls.copy(), seconds, held, results["logits"]))
-            calls.clear()
+            self.steps.append(recorder.step(timed))
         self.completion = request.result()
+        self.ids = self.prompt + self.completion.tokens
 
     def spelling(self, token: int) -> str:
         """A token as text. Part of a character is shown as bytes, and an id that spells nothing as a number."""

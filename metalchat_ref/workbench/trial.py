@@ -1,7 +1,7 @@
 """What does a kernel do to a real model? To its speed, to its logits, and to their being the same in any batch."""
 
-import statistics
 from collections.abc import Mapping
+from time import perf_counter
 
 import numpy as np
 
@@ -11,18 +11,19 @@ from metalchat_ref.model.basic import BasicTransformer, Candidates, greedy
 
 TEXT = "A kernel is right when it agrees with its definition, and fast when the whole model says so: 1, 2, 3, 4, 5."
 PREFILL, DECODE, ROUNDS = 128, 16, 3
+PATIENCE = 60  # seconds, after which a slow kernel gets no further round
 
 
-def speeds(models: Mapping[str, Model]) -> dict[str, tuple[float, float]]:
+def speeds(models: Mapping[str, Model]) -> dict[str, np.ndarray]:
     """Each model's median tokens a second, in prefill and then in decode. They take turns; the first round compiles."""
-    rounds = [
-        {name: (speed.prefill(m, PREFILL), speed.decode(m, DECODE, depth=PREFILL)) for name, m in models.items()}
-        for _ in range(ROUNDS + 1)
-    ][1:]
-    return {
-        name: (statistics.median(r[name][0] for r in rounds), statistics.median(r[name][1] for r in rounds))
-        for name in models
-    }
+    rates: dict[str, list[tuple[float, float]]] = {name: [] for name in models}
+    start = perf_counter()
+    for done in range(ROUNDS + 1):
+        for name, model in models.items():
+            rates[name].append((speed.prefill(model, PREFILL), speed.decode(model, DECODE, depth=PREFILL)))
+        if done and perf_counter() - start > PATIENCE:
+            break
+    return {name: np.median(rounds[1:], axis=0) for name, rounds in rates.items()}
 
 
 def drift(yours: np.ndarray, ours: np.ndarray) -> tuple[float, int]:

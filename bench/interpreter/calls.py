@@ -5,6 +5,7 @@ Only the first reply counts: it is well formed if it holds calls and all pass va
 expected call. A plain question must get no call.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -74,13 +75,22 @@ PLAIN = [
 ]
 
 
-def first_calls(chat, question, verbose):
-    chat.reset()
-    chat.write(Message("user", question))
-    reply = chat.read_text()
-    if verbose:
-        click.echo(f"{question}\n    {reply!r}")
-    return chat.command_scanner.scan(reply)
+def first_calls(model, questions, frame, verbose):
+    """The calls in the reply to each question. Each has a thread, so that the engine batches them."""
+    functions = public_functions(str(COMMANDS))
+
+    def ask(question):
+        chat = Interpreter(model, frame=frame, temperature=0.0, max_tokens=80)
+        for function in functions:
+            chat.command(function)
+        chat.write(Message("user", question))
+        reply = chat.read_text()
+        if verbose:
+            click.echo(f"{question}\n    {reply!r}")
+        return chat.command_scanner.scan(reply)
+
+    with ThreadPoolExecutor(len(questions)) as pool:
+        return dict(zip(questions, pool.map(ask, questions), strict=True))
 
 
 @click.command()
@@ -88,16 +98,14 @@ def first_calls(chat, question, verbose):
 @cli.model_option
 @cli.loading_options
 def main(verbose, **arguments):
-    chat = Interpreter(cli.load_model(**arguments), temperature=0.0, max_tokens=80)
-    for function in public_functions(str(COMMANDS)):
-        chat.command(function)
-    for chat.frame in (False, True):
-        calls = {question: first_calls(chat, question, verbose) for question in REQUESTS}
+    model = cli.load_model(**arguments)
+    for frame in (True, False):
+        calls = first_calls(model, REQUESTS, frame, verbose)
         opened = sum(bool(found) for found in calls.values())
         formed = sum(bool(found) and not any(each.error for each in found) for found in calls.values())
         right = sum(len(found) == 1 and found[0] in REQUESTS[question] for question, found in calls.items())
-        click.echo(f"frame={chat.frame}: of {len(REQUESTS)}, {opened} opened, {formed} well formed, {right} right")
-    plain = sum(not first_calls(chat, question, verbose) for question in PLAIN)  # the frame cannot open a call
+        click.echo(f"frame={frame}: of {len(REQUESTS)}, {opened} opened, {formed} well formed, {right} right")
+    plain = sum(not found for found in first_calls(model, PLAIN, False, verbose).values())  # no frame opens a call
     click.echo(f"plain questions: of {len(PLAIN)}, {plain} answered without a call")
 
 

@@ -58,7 +58,8 @@ def test_lookup_continues_the_latest_longest_match(history, count):
         for end in range(size, len(history))
         if history[end - size : end] == history[-size:]
     ]
-    assert Lookup().guess([history], count) == [(history[max(matches)[1] :] * count)[:count] if matches else []]
+    size, end = max(matches, default=(0, len(history)))
+    assert Lookup().guess([history], count) == [(history[end:] * count)[: min(count, size + 1)]]
 
 
 def test_right_guesses_save_forward_passes():

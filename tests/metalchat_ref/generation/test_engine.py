@@ -114,12 +114,13 @@ def test_a_shared_prefix_is_computed_once_within_a_batch(shared, count):
     assert sum(map(sum, model.transformer.steps)) == shared + 30 * count
 
 
-def test_samples_of_one_prompt_read_it_once():
+def test_samples_of_one_prompt_read_it_once_and_hold_no_other_prompt_up():
     model = counting()
-    for seed in range(5):
-        model.submit(tiny.ids(100), max_tokens=1, temperature=1, seed=seed)
+    for row in range(3):
+        for seed in range(5):
+            model.submit(tiny.ids(100, row), max_tokens=2, temperature=1, seed=seed)
     finish(model)
-    assert model.transformer.steps == [[100], [1] * 4]
+    assert model.transformer.steps == [[100] * 3, [1] * 15, [1] * 12]
 
 
 def test_the_next_turn_reads_only_what_is_new():

@@ -53,8 +53,11 @@ class Sequences(RuleBasedStateMachine):
 
     @rule(tokens=texts)
     def begin(self, tokens):
-        chain = self.cache.claim(self.cache.find(tokens))
-        write(self.cache, chain, tokens)
+        found = self.cache.find(tokens)
+        shared = sum(page.users > 0 for page in found.pages[: found.length // PAGE])
+        if len(found.pages) - shared > self.cache.available:  # the engine would have it wait
+            return
+        write(self.cache, chain := self.cache.claim(found), tokens)
         self.live[chain] = tokens[: chain.length]
 
     @precondition(lambda self: self.live)
@@ -101,8 +104,7 @@ TestSequences.settings = settings(max_examples=100, stateful_step_count=30)
 def test_the_longest_cached_prefix_is_found(earlier, tokens):
     cache = Cache(CONFIG, np.dtype(np.float32), 100)
     for text in earlier:
-        write(cache, chain := cache.claim(cache.find(text)), text)
-        cache.release(chain)
+        write(cache, cache.claim(cache.find(text)), text)
     chain = cache.claim(cache.find(tokens))
     assert chain.length == max((len(commonprefix([text, tokens])) for text in earlier), default=0)
     assert holds(cache, chain, tokens)

@@ -3,6 +3,7 @@
 import math
 from functools import cache
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -54,10 +55,16 @@ def in_pieces(transformer, sequences, sizes):
 
 @pytest.fixture
 def eager_team(monkeypatch):
-    """Kernels leave work as small as a tiny model's on one thread. Make them share it."""
-    monkeypatch.setattr(
-        threads.Team, "worth_sharing", property(lambda team: 0 if team.size > 1 else math.inf, lambda *_: None)
-    )
+    """Kernels leave work as small as a tiny model's on one thread, as they do on a busy machine. Make them share it."""
+
+    def resize(wanted):
+        numba.set_num_threads(wanted)
+        team.size, team.worth_sharing = wanted, 0 if wanted > 1 else math.inf
+
+    threads.run(1, int)
+    monkeypatch.setattr(team := threads.team, "resize", resize)
+    yield
+    threads.run(1, int)  # as it was found
 
 
 @pytest.mark.parametrize("kernels", [NUMBA, NUMPY], ids=["numba", "numpy"])

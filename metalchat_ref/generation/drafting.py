@@ -14,25 +14,27 @@ from metalchat_ref.model.basic import BasicTransformer, Candidates
 class Lookup:
     """Text repeats itself: find where the last few tokens stood before, and guess what followed them there."""
 
-    LONGEST_MATCH = 4
+    LONGEST_MATCH = 10
 
     def guess(self, histories: list[list[int]], count: int) -> list[list[int]]:
         return [self._follow(np.array(history), count) for history in histories]
 
     def _follow(self, history: np.ndarray, count: int) -> list[int]:
-        ends, best = np.arange(1, len(history)), None  # a match ends just before each of these places
-        for back in range(1, self.LONGEST_MATCH + 1):
-            ends = ends[ends >= back]
-            if len(ends) == 0 or len(ends := ends[history[ends - back] == history[-back]]) == 0:
+        guess: list[int] = []
+        ends = np.arange(1, len(history))  # a match ends just before each of these places
+        for length in range(1, min(self.LONGEST_MATCH + 1, len(history))):
+            ends = ends[(ends >= length) & (history[ends - length] == history[-length])]
+            if len(ends) == 0:
                 break
-            best = ends[-1]
-        return [] if best is None else np.resize(history[best:], count).tolist()  # past the end, it repeats again
+            # A longer match earns a longer guess. Past the end of the history, `resize` repeats it again.
+            guess = np.resize(history[ends[-1] :], min(count, length + 1)).tolist()
+        return guess
 
 
 class Draft(Request):
     """A greedy continuation that gives up once it is probably wrong: each further guess costs a forward pass."""
 
-    LEAST_CHANCE = 0.25
+    LEAST_CHANCE = 0.15
     chance = 1.0
 
     def advance(self, candidates: Candidates) -> None:

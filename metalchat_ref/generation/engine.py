@@ -16,7 +16,7 @@ from metalchat_ref.kernels.paging import PAGE
 from metalchat_ref.model.basic import CHUNK, BasicTransformer, Batch, Chunk
 
 MOST_RUNNING = 64
-MOST_DRAFTED = 6  # rows in a step, up to which one more costs next to nothing: a register tile's height
+MOST_DRAFTED = 12  # rows in a step, up to which reading the weights still takes longer than multiplying by them
 WORTH_WAITING = 16  # tokens in common, for which a request waits a step to find them in the cache
 
 

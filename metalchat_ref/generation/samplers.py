@@ -38,6 +38,19 @@ def _weights(c: Candidates) -> np.ndarray:
     return np.exp(c.logits - c.logits.max())
 
 
+def _reach(weights: np.ndarray, share: float) -> int:
+    """The first place where the running sum reaches this share of the total.
+
+    A running sum is slow, since each step waits for the last. So find the right run of 512 first.
+    """
+    runs = np.add.reduceat(weights, np.arange(0, len(weights), 512)).astype(np.float64)
+    ends = np.cumsum(runs)
+    run = int(np.searchsorted(ends, share * ends[-1]))
+    within = np.cumsum(weights[512 * run : 512 * (run + 1)], dtype=np.float64)
+    rest = share * ends[-1] - (ends[run - 1] if run else 0)
+    return 512 * run + int(np.searchsorted(within, min(rest, within[-1])))
+
+
 def _require(holds: bool, rule: str, value: object) -> None:
     if not holds:
         raise InputError(f"{rule}, not {value!r}")
@@ -116,14 +129,14 @@ class TopP:
         weights = _weights(c)
         mass = float(weights.sum())
         # Those under this floor hold less than 1 - p between them, so they need no sorting: most of a vocabulary.
-        likely = np.flatnonzero(weights >= (1 - self.p) * mass / len(weights))
+        likely = np.flatnonzero(weights >= min((1 - self.p) * mass / len(weights), 1))
         weights = weights[likely]
         ranked = np.sort(weights)[::-1]
         reach = self.p * mass * (1 - 1e-6)  # exactly p is enough, whichever way float32 has rounded
-        count = min(int(np.searchsorted(np.cumsum(ranked, dtype=np.float64), reach)) + 1, len(ranked))
+        count = _reach(ranked, min(reach / float(weights.sum()), 1)) + 1
         kept = weights > ranked[count - 1]
         kept[np.flatnonzero(weights == ranked[count - 1])[: count - np.count_nonzero(kept)]] = True  # ties: the first
-        return _keep(c, likely[kept])
+        return _keep(c, likely[np.flatnonzero(kept)])
 
 
 @dataclass(frozen=True)
@@ -146,9 +159,8 @@ class Multinomial:
     seed: int = 0
 
     def __call__(self, c: Candidates) -> Candidates:
-        ends = np.cumsum(_weights(c), dtype=np.float64)
-        point = (1 - random.Random(f"{self.seed} {len(c.history)}").random()) * ends[-1]
-        return _keep(c, np.searchsorted(ends, [point]))
+        point = 1 - random.Random(f"{self.seed} {len(c.history)}").random()
+        return _keep(c, np.array([_reach(_weights(c), point)]))
 
 
 @dataclass(frozen=True)

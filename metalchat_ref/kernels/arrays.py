@@ -24,12 +24,12 @@ def mismatch(op: str, **arrays: object) -> InputError:
     return InputError(f"{op}: these do not fit together: {', '.join(shapes)}")
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, huge: bool = True) -> np.ndarray:
     """Zeros straight from the operating system: no vector load straddles two cache lines, and a part that has never
-    been written takes no memory.
+    been written takes no memory. `huge` asks for it 2 MB at a time, which saves address translations.
     """
     count = math.prod(shape)
     memory = mmap.mmap(-1, count * np.dtype(dtype).itemsize or 1, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # where there are 2 MB pages, they save address translations
-        memory.madvise(mmap.MADV_HUGEPAGE)
+    with suppress(AttributeError, OSError):  # only Linux takes this advice
+        memory.madvise(mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, dtype, count).reshape(shape)

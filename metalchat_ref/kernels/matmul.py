@@ -14,13 +14,17 @@ from metalchat_ref.errors import InputError
 from metalchat_ref.kernels import matmul_int
 from metalchat_ref.kernels.arrays import floats, mismatch
 from metalchat_ref.kernels.pack import Packed
-from metalchat_ref.kernels.simd.jit import Kernel, any_height
+from metalchat_ref.kernels.simd.jit import Kernel, any_height, helper
 from metalchat_ref.kernels.simd.numbers import narrow
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
 from metalchat_ref.kernels.simd.words import load, multiply_add, store
-from metalchat_ref.kernels.tiling import fetch, locate, plan
+from metalchat_ref.kernels.threads import team
+from metalchat_ref.kernels.tiling import claim, fetch, look_ahead, plan, share
 
 HEIGHT = 6
+# What an input is rounded to, and what a lane of inputs is read as. numba takes arrays far quicker than dtypes.
+FLOATS = np.empty(0, np.float32), np.empty(0, np.float32)
+PAIRS = np.empty(0, np.uint16), np.empty(0, np.uint32)
 
 
 def definition(x: np.ndarray, w: np.ndarray) -> np.ndarray:
@@ -30,26 +34,33 @@ def definition(x: np.ndarray, w: np.ndarray) -> np.ndarray:
 
 @any_height(HEIGHT)
 def _tile(sums: Any, x: np.ndarray, panels: np.ndarray, out: np.ndarray, m: int, p: int, ahead: Any) -> None:
+    claim(sums, out, m, p)
     for k in range(panels.shape[1]):
         fetch(sums, panels, p, k, ahead)
         sums = multiply_add(sums, load(panels, (p, k, 0)), x, (m, k))
     store(out, (m, p * LANES), sums)
 
 
-@Kernel
-def _matmul(panels: np.ndarray, x: np.ndarray, blocks: int, tiles: int, out: np.ndarray) -> None:
-    for job in prange(blocks * len(panels) * tiles):
-        m, p, ahead = locate(job, panels, tiles, HEIGHT)
-        if m < len(x):
-            _tile(len(x) - m, x, panels, out, m, p, ahead)
-
-
-@Kernel
-def _round_to_bf16(x: np.ndarray, halves: np.ndarray) -> None:
-    for t in prange(len(x)):
-        halves[t, -1] = 0  # fills up an odd width
+@helper
+def _copy(x: np.ndarray, inputs: np.ndarray) -> None:
+    for t in range(len(x)):
         for i in range(x.shape[1]):
-            halves[t, i] = narrow(x[t, i], halves)
+            inputs[t, i] = narrow(x[t, i], inputs)
+        inputs[t, x.shape[1]] = 0  # the partner of an odd last input
+
+
+@Kernel
+def _matmul(panels: Any, x: Any, like: Any, lane: Any, blocks: int, parts: int, out: np.ndarray) -> None:
+    for job in prange(blocks * parts):
+        block, part = divmod(np.int64(job), parts)
+        first, end = share(len(x), block, blocks)
+        rows, results = x[first:end], out[first:end]
+        inputs = np.empty((len(rows), x.shape[1] // 32 * 32 + 32), like.dtype)  # this thread's own copy
+        _copy(rows, inputs)
+        lanes, tiles = inputs.view(lane.dtype), -(-len(rows) // HEIGHT)
+        for visit in range(*share(len(panels) * tiles, part, parts)):
+            p, m = visit // tiles, visit % tiles * HEIGHT
+            _tile(len(rows) - m, lanes, panels, results, m, p, look_ahead(visit, panels, tiles))
 
 
 def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
@@ -62,9 +73,6 @@ def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
     if w.scales:
         matmul_int.multiply_into(out, x, w)
     else:
-        if BF16_DOT and w.precision == "bf16":
-            halves = np.empty((len(x), 2 * panels.shape[1]), np.uint16)
-            _round_to_bf16(x.nbytes, x, halves)
-            x = halves.view(np.uint32)
-        _matmul(panels.nbytes * len(x), panels, x, *plan(x, HEIGHT), out)
+        like, lane = PAIRS if BF16_DOT and w.precision == "bf16" else FLOATS
+        _matmul(panels.nbytes * len(x), panels, x, like, lane, *plan(len(x), team.size), out)
     return out[:, : w.shape[0]]

@@ -13,6 +13,7 @@ from metalchat_ref.kernels.pack import ZEROS, Packed
 from metalchat_ref.kernels.quantise import TINY
 from metalchat_ref.kernels.simd.groups import GROUP, peak, round_into
 from metalchat_ref.kernels.simd.jit import Kernel, any_height, helper
+from metalchat_ref.kernels.simd.prefetch import prefetch
 from metalchat_ref.kernels.simd.target import LANES
 from metalchat_ref.kernels.simd.words import (
     column,
@@ -21,33 +22,25 @@ from metalchat_ref.kernels.simd.words import (
     low_nibbles,
     multiply,
     multiply_add,
-    prefetch,
     store,
     to_float,
 )
-from metalchat_ref.kernels.tiling import fetch, locate, plan
+from metalchat_ref.kernels.threads import team
+from metalchat_ref.kernels.tiling import claim, fetch, look_ahead, plan, share
 
 HEIGHT = 4  # lower than for floats, since each sum is held twice: as an integer and as a float
 WORDS = GROUP // 4
 
 
 @helper
-def _quantise_row(groups: np.ndarray, zero: int, integers: np.ndarray, scales: np.ndarray, starts: np.ndarray) -> None:
-    for g in range(len(groups)):
-        scales[g] = abs(peak(groups[g])) * np.float32(1 / 127) + TINY
-    for g in range(len(groups)):
-        starts[g] = -zero * round_into(integers[g], groups[g], np.float32(1) / scales[g], -127, 127)
-
-
-@Kernel
-def _quantise_inputs(x: np.ndarray, zero: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """x (T, 32 groups) -> words of four int8 (T, 8 groups); each group's scale and starting sum (T, groups)."""
-    count = x.shape[1] // GROUP
-    groups, integers = x.reshape(len(x), count, GROUP), np.empty((len(x), count, GROUP), np.int8)
-    scales, starts = np.empty((len(x), count), np.float32), np.empty((len(x), count), np.int32)
-    for t in prange(len(x)):
-        _quantise_row(groups[t], zero, integers[t], scales[t], starts[t])
-    return integers.reshape(x.shape).view(np.int32), scales, starts
+def _quantise(x: np.ndarray, zero: int, integers: np.ndarray, scales: np.ndarray, starts: np.ndarray) -> None:
+    """x (T, in) -> int8 (T, in), and each group's scale and starting sum (T, in / 32)."""
+    for t in range(len(x)):
+        for g in range(scales.shape[1]):
+            scales[t, g] = abs(peak(x[t, g * GROUP :])) * np.float32(1 / 127) + TINY
+        for g in range(scales.shape[1]):
+            inverse = np.float32(1) / scales[t, g]
+            starts[t, g] = -zero * round_into(integers[t, g * GROUP :], x[t, g * GROUP :], inverse, -127, 127)
 
 
 @helper
@@ -72,6 +65,7 @@ def _group(exact: Any, x: np.ndarray, panels: np.ndarray, m: int, p: int, g: int
 def _tile(sums: Any, inputs: Any, weights: Any, out: np.ndarray, m: int, p: int, ahead: Any) -> None:
     (x, x_scales, starts), (panels, group_scales, row_scales) = inputs, weights
     groups = group_scales.shape[1]
+    claim(sums, out, m, p)
     prefetch(row_scales, (p + 1) * LANES)
     for g in range(groups):
         prefetch(group_scales, (p * groups + g + 8) * LANES)
@@ -83,24 +77,23 @@ def _tile(sums: Any, inputs: Any, weights: Any, out: np.ndarray, m: int, p: int,
 
 @Kernel
 def _matmul(
-    panels: np.ndarray,
-    group_scales: np.ndarray,
-    row_scales: np.ndarray,
-    x: np.ndarray,
-    x_scales: np.ndarray,
-    starts: np.ndarray,
-    blocks: int,
-    tiles: int,
-    out: np.ndarray,
+    panels: Any, group_scales: Any, row_scales: Any, x: Any, zero: int, blocks: int, parts: int, out: Any
 ) -> None:
-    for job in prange(blocks * len(panels) * tiles):
-        m, p, ahead = locate(job, panels, tiles, HEIGHT)
-        if m < len(x):
-            _tile(len(x) - m, (x, x_scales, starts), (panels, group_scales, row_scales), out, m, p, ahead)
+    for job in prange(blocks * parts):
+        block, part = divmod(np.int64(job), parts)
+        first, end = share(len(x), block, blocks)
+        rows, results = x[first:end], out[first:end]
+        integers, by_group = np.empty(rows.shape, np.int8), (len(rows), group_scales.shape[1])
+        scales, starts = np.empty(by_group, np.float32), np.empty(by_group, np.int32)
+        _quantise(rows, zero, integers, scales, starts)
+        inputs, weights = (integers.view(np.int32), scales, starts), (panels, group_scales, row_scales)
+        tiles = -(-len(rows) // HEIGHT)
+        for visit in range(*share(len(panels) * tiles, part, parts)):
+            p, m = visit // tiles, visit % tiles * HEIGHT
+            _tile(len(rows) - m, inputs, weights, results, m, p, look_ahead(visit, panels, tiles))
 
 
 def multiply_into(out: np.ndarray, x: np.ndarray, w: Packed) -> None:
     if x.shape[1] % GROUP:
         x = np.pad(x, ((0, 0), (0, -x.shape[1] % GROUP)))
-    inputs = _quantise_inputs(x.nbytes, x, ZEROS[w.precision])
-    _matmul(w.panels.nbytes * len(x), w.panels, *w.scales, *inputs, *plan(inputs[0], HEIGHT), out)
+    _matmul(w.panels.nbytes * len(x), w.panels, *w.scales, x, ZEROS[w.precision], *plan(len(x), team.size), out)

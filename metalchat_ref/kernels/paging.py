@@ -52,8 +52,8 @@ class Layout:
 
 def new_pool(pages: int, heads: int, head_dim: int, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:
     """One layer's keys and values, all zero."""
-    keys = aligned((pages, heads, head_dim, PAGE), dtype)
-    return keys, aligned((pages, heads, PAGE, head_dim + -head_dim % PAGE), dtype)
+    keys = aligned((pages, heads, head_dim, PAGE), dtype, huge=False)
+    return keys, aligned((pages, heads, PAGE, head_dim + -head_dim % PAGE), dtype, huge=False)
 
 
 def check_pool(x: np.ndarray, keys: np.ndarray, values: np.ndarray, layout: Layout) -> None:

@@ -13,8 +13,9 @@ from numba import prange
 from metalchat_ref.kernels import threads as kernel_threads
 from metalchat_ref.kernels.arrays import aligned
 from metalchat_ref.kernels.simd.jit import Kernel
+from metalchat_ref.kernels.simd.prefetch import prefetch
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
-from metalchat_ref.kernels.simd.words import add, column, load, multiply_add, prefetch, store, to_float, total, zeros
+from metalchat_ref.kernels.simd.words import add, column, load, multiply_add, store, to_float, total, zeros
 from metalchat_ref.kernels.tiling import LEAD
 
 BEYOND_CACHES = 1 << 30

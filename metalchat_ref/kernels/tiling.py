@@ -1,39 +1,45 @@
-"""The order in which a matmul visits its tiles, and what it fetches meanwhile. Floats and integers share it.
+"""How a matmul is shared out among threads, and what each fetches meanwhile. Floats and integers both use it.
 
-Input rows are cut into blocks that fit in the L2 cache. For each block, each panel of weights is read from memory
-once and used for all of the block's tiles. While those keep the multipliers busy, the next panel is on its way.
+The input rows are cut into *blocks* and the panels of weights into *parts*, and each thread takes one block with one
+part. It reads each panel from memory once and uses it for all of the block's tiles. While those keep the multipliers
+busy, the next panel is on its way.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from metalchat_ref.kernels.simd.jit import helper
+from metalchat_ref.kernels.simd.prefetch import prefetch, prefetch_line, prefetch_once, prefetch_to_write
 from metalchat_ref.kernels.simd.target import LANES
-from metalchat_ref.kernels.simd.words import height, prefetch, prefetch_once
-from metalchat_ref.kernels.threads import team
+from metalchat_ref.kernels.simd.words import height
 
-BLOCK_BYTES = 512 << 10
-OWN_ROWS = 96  # for this many rows, a thread can afford to read all the weights itself
+OWN_ROWS = 96  # with this many rows to itself, a thread can afford to read all the weights, and share no inputs
 LEAD = 1024  # entries, so a few kilobytes: about what memory delivers in the time that one fetch takes
 
 
-def plan(x: np.ndarray, tallest: int) -> tuple[int, int]:
-    """How many blocks the rows of x make, and how many tiles a block has."""
-    blocks = x.nbytes // BLOCK_BYTES + 1
-    if len(x) >= OWN_ROWS * team.size:  # each thread keeps to its own rows, which the op before left in its cache
-        blocks += -blocks % team.size
-    return blocks, -(-len(x) // (blocks * tallest))
+@lru_cache(256)
+def plan(rows: int, threads: int) -> tuple[int, int]:
+    """How many blocks and how many parts."""
+    blocks = max(n for n in range(1, threads + 1) if threads % n == 0 and (n == 1 or rows >= n * OWN_ROWS))
+    return blocks, threads // blocks
 
 
 @helper
-def locate(job: int, panels: np.ndarray, tiles: int, tallest: int) -> tuple[int, int, tuple[int, int]]:
-    """A job's first row, its panel, and the (start, pace) in entries of what it should `fetch`."""
-    visit, tile = divmod(np.int64(job), tiles)
-    block, p = divmod(visit, len(panels))
-    # Each tile fetches an equal share of one panel's worth. A lone tile stays just ahead of its own reading.
-    start = (p * tiles + tiles - 1 + tile) * panels.shape[1] * LANES // tiles + LEAD
-    return (block * tiles + tile) * tallest, p, (start, -(-LANES // tiles))
+def share(count: int, member: int, members: int) -> tuple[int, int]:
+    """The start and end of one member's equal share of `count` things."""
+    return count * member // members, count * (member + 1) // members
+
+
+@helper
+def look_ahead(visit: int, panels: np.ndarray, tiles: int) -> tuple[int, int]:
+    """The (start, pace), in entries, of what this visit should `fetch`: an equal share of one panel's worth.
+
+    A visit is one tile on one panel, numbered panel by panel. A lone tile stays just ahead of its own reading;
+    many tiles, nearly a whole panel ahead.
+    """
+    return (visit + tiles - 1) * panels.shape[1] * LANES // tiles + LEAD, -(-LANES // tiles)
 
 
 @helper
@@ -42,5 +48,14 @@ def fetch(tile: Any, panels: np.ndarray, p: int, k: int, ahead: tuple[int, int])
     start, pace = ahead
     if height(tile) == 1:  # decoding: each weight is used once, and should not push anything else out of the caches
         prefetch_once(panels, (p * panels.shape[1] + k) * LANES + LEAD)
-    elif (start + k * pace) & (LANES - 1) < pace:  # it has moved on to another row
+    elif pace <= 16:  # entries of 4 bytes in a cache line
+        prefetch_line(panels, start + k * pace)
+    else:
         prefetch(panels, start + k * pace)
+
+
+@helper
+def claim(tile: Any, out: np.ndarray, m: int, p: int) -> None:
+    """Ask early for the place where a tile will be stored, which may be in another core's cache."""
+    for r in range(height(tile)):
+        prefetch_to_write(out, (m + r) * out.shape[1] + p * LANES)

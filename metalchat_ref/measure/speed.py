@@ -19,7 +19,9 @@ def prefill(model: Model, tokens: int) -> float:
     prompt = random_prompt(model, tokens)
     start = perf_counter()
     model.generate(prompt, max_tokens=1)
-    return tokens / (perf_counter() - start)
+    seconds = perf_counter() - start
+    model.engine.cache.clear()  # as llama-bench does, so that the next run finds its memory ready
+    return tokens / seconds
 
 
 def decode(model: Model, steps: int, streams: int = 1, depth: int = 1) -> float:

@@ -13,7 +13,8 @@ from metalchat_ref.kernels.paging import PAGE, new_pool
 from metalchat_ref.model.config import Config
 
 FIRST_BYTES = 512 << 20  # of address space; a page takes memory only once it is used
-IDLE_BYTES = 192 << 20  # with this much lying idle, the cache recycles pages instead of growing
+# With this much lying idle, the cache recycles pages instead of growing. The count keeps `find` quick for tiny models.
+IDLE_BYTES, IDLE_PAGES = 192 << 20, 256
 
 Pool = tuple[np.ndarray, np.ndarray]  # one layer's keys and values
 
@@ -85,10 +86,15 @@ class Cache:
         for page in chain.pages:
             page.users += 1
             self._idle.pop(page, None)
-        if rest and self.reserve(chain, rest):
-            source, copy = found.pages[whole], chain.pages[whole]
-            for keys, values in self.pools:
-                keys[copy.number], values[copy.number] = keys[source.number], values[source.number]
+        if rest:
+            source = found.pages[whole]
+            if not (source.users or source.children):  # the end of a finished sequence: recycle it in place
+                self._forget(source)
+            if not self.reserve(chain, rest):
+                return chain
+            if (copy := chain.pages[whole]).number != source.number:
+                for keys, values in self.pools:
+                    keys[copy.number], values[copy.number] = keys[source.number], values[source.number]
             self.commit(chain, source.tokens[:rest])
         return chain
 
@@ -130,7 +136,8 @@ class Cache:
         self._free.append(page.number)
 
     def _take(self) -> int:
-        if not self._free and (self._made == self.capacity or len(self._idle) * self.page_bytes > IDLE_BYTES):
+        plenty_idle = len(self._idle) > min(IDLE_BYTES // self.page_bytes, IDLE_PAGES)
+        if not self._free and (plenty_idle or self._made == self.capacity):
             self._forget(next(iter(self._idle)))
         if self._free:
             return self._free.pop()

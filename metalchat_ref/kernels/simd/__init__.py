@@ -1,1 +1,1 @@
-"""What the tuned kernels stand on. Read `target.py`, `words.py`, `products.py`, then `jit.py`."""
+"""What the tuned kernels stand on. Read `target.py` and `words.py`; the rest when a kernel sends you there."""

@@ -15,8 +15,7 @@ from numba.extending import intrinsic, models, register_model
 
 from metalchat_ref.kernels.simd import products
 from metalchat_ref.kernels.simd.numbers import as_float32
-from metalchat_ref.kernels.simd.products import F32, I32, call, pick, splat, vector
-from metalchat_ref.kernels.simd.target import LANES
+from metalchat_ref.kernels.simd.products import F32, I32, pick, splat, vector
 
 PACKED = {types.uint32: "pairs", types.int32: "bytes"}  # a lane holds two bfloat16, or four 8-bit integers
 
@@ -164,24 +163,6 @@ def high_nibbles(_: Any, tile: Any) -> Any:
         return b.and_(b.lshr(row, splat(b, I32(4))), splat(b, I32(0x0F0F0F0F)))
 
     return _by_row(Tile("nibbles", 1), (tile,), step)
-
-
-def _prefetcher(locality: int) -> Any:
-    @intrinsic
-    def word(_: Any, array: Any, offset: Any) -> Any:
-        def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
-            start = b.bitcast(b.gep(context.make_array(array)(context, b, args[0]).data, [args[1]]), cgutils.voidptr_t)
-            for line in range(0, LANES * array.dtype.bitwidth // 8, 64):
-                call(b, "llvm.prefetch.p0", ir.VoidType(), b.gep(start, [I32(line)]), I32(0), I32(locality), I32(1))
-
-        return types.none(array, types.intp), generate
-
-    return word
-
-
-# (array, offset): start fetching array.flat[offset : offset + LANES]. Past the array's end is harmless.
-prefetch = _prefetcher(2)  # into the L2 cache
-prefetch_once = _prefetcher(0)  # for a single use, so that it pushes nothing out of the larger caches
 
 
 @intrinsic

@@ -7,14 +7,14 @@ batching and `--limit` change no reply, and two calls with the same prompt still
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from metalchat_ref.generation.chat import Verbatim
-from solvers.dtypes.items import AssistantMessage, Record, as_item
-from solvers.dtypes.outputs import ChatCompletionInput, ModelResponse, ModelUsage, chat_messages, chat_output
+from solvers.dtypes import ChatCompletionInput, ModelResponse, ModelUsage, Record, as_item, chat_messages, chat_output
 
 Prompt = str | list[dict[str, str]]
 CUT = ("length", "context")  # the finish reasons of a reply that had more to say
@@ -30,9 +30,10 @@ class Calls:
     models: dict[str, str]  # a key in the task -> the model's name; "" is the model under test
     config: dict[str, Any]
     made: list[tuple[Prompt, Future]] = field(default_factory=list)
+    numbers: Iterator[int] = field(default_factory=count)
 
     def start(self, key: str, prompt: Prompt, **options: Any) -> Future:
-        which = json.dumps([self.sampling["seed"], *self.identity, len(self.made)])
+        which = json.dumps([self.sampling["seed"], *self.identity, next(self.numbers)])
         seed = int.from_bytes(hashlib.sha256(which.encode()).digest()[:8]) >> 1
         if not isinstance(prompt, str):
             # What a model wrote keeps its control tokens when it is sent back. Any other text stays text.
@@ -45,8 +46,7 @@ class Calls:
         return future
 
     def finished(self) -> list[tuple[Prompt, Any]]:
-        done = [(prompt, future) for prompt, future in self.made if future.done() and not future.cancelled()]
-        return [(prompt, future.result()) for prompt, future in done if not future.exception()]
+        return [(prompt, future.result()) for prompt, future in self.made if future.done() and not future.exception()]
 
     def direct_ios(self) -> list[Record]:
         return [_logged(prompt, completion) for prompt, completion in self.finished()]
@@ -62,9 +62,8 @@ def _logged(prompt: Prompt, completion: Any) -> Record:
 
 def response_of(completion: Any) -> ModelResponse:
     usage = ModelUsage(num_prompt_tokens=completion.prompt_tokens, num_completion_tokens=len(completion.tokens))
-    return ModelResponse(
-        raw_output=chat_output(completion.text, usage), items=[AssistantMessage(content=completion.text)]
-    )
+    output = chat_output(completion.text, usage)
+    return ModelResponse(raw_output=output, items=[as_item({"role": "assistant", "content": completion.text})])
 
 
 @dataclass
@@ -80,12 +79,15 @@ class Predictor:
             items = [{"role": "user", "content": items}]
         messages = chat_messages([as_item(item) for item in items])
         future = self.calls.start(self.key, [{"role": each.role, "content": each.content} for each in messages])
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            return response_of(future.result())
 
         async def wait() -> ModelResponse:
             return response_of(await asyncio.wrap_future(future))
 
-        return wait()
+        return wait() if in_event_loop() else response_of(future.result())
+
+
+def in_event_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False

@@ -6,33 +6,17 @@ import json
 import re
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from solvers.messages import notice
-from solvers.reading.plan import Pairs, Plan, make_plan
-from solvers.results.folder import FORMAT_VERSION, Folder, open_folder
-from solvers.results.report import read_row, write_report
-from solvers.results.summary import count, measure, score_all_samples
-from solvers.running.batcher import Batcher
+from solvers.reading.plan import make_plan
+from solvers.results.folder import open_folder
+from solvers.results.report import write_report
+from solvers.results.summary import sum_up
+from solvers.running.batcher import Batcher, Progress
 from solvers.running.cluster import run_on_cluster
-from solvers.running.threads import Progress, run_in_threads
-from solvers.sample import Trial
-from solvers.section import Section, parse
-
-LOADING = ("precision", "kernels", "threads", "context", "draft", "cache_bytes")
-
-
-class Settings(Section):
-    limit: Annotated[int, Field(ge=1)] | None = None
-    temperature: Annotated[float, Field(ge=0)] | None = None
-    top_p: float = Field(default=1.0, ge=0, le=1)
-    seed: int = 0
-    max_tokens: int = Field(default=512, ge=1)
 
 
 @dataclass
@@ -65,12 +49,9 @@ def run_task(
     """Run a task or run file, or resume it.
 
     `model` is a name, a loaded model, or a dict of keys to either; `dataset` is a path or a dict of keys to paths.
-    `options` are the `Settings`, and those of `load` for the models that are given by name.
+    `options` are `limit`, the sampling options, and those of `load` for the models that are given by name.
     """
-    loading = {name: options.pop(name) for name in LOADING if name in options}
-    sampling = parse(Settings, options).model_dump()
-    limit = sampling.pop("limit")
-    plan = make_plan(Path(file), _pairs(model), _pairs(dataset), config or {}, limit, sampling, loading)
+    plan = make_plan(Path(file), model, dataset, config or {}, **options)
     digest = hashlib.sha256(json.dumps(plan.identity, sort_keys=True).encode()).hexdigest()
     default = Path("results", re.sub(r"[^\w.-]", "_", Path(file).stem) + f"-{digest[:12]}")
 
@@ -80,24 +61,24 @@ def run_task(
         progress = Progress(total=len(trials), done=len(trials) - len(work))
         if progress.done:
             notice(f"{progress.done} of {progress.total} are already in {folder.path}")
-
-        def save(trial: Trial, lines: list[str]) -> None:
-            folder.save(trial, lines)
-            progress.done += 1
-
         try:
             if cluster and work:
-                run_on_cluster(cluster, plan, work, loading, save, progress, watch)
+                run_on_cluster(cluster, plan, work, progress, folder.save, watch)
             else:
-                with closing(Batcher(plan.models.sources, loading)) as batcher:
-                    run_in_threads(plan.jobs, work, batcher, save, progress, watch)
+                Batcher(plan.jobs, plan.models, progress, folder.save).run(work, watch)
         except KeyboardInterrupt:
             running = [f"{trial.task} sample {trial.sample_id!r}" for trial in list(progress.running)]
             notice(f"Stopped with {progress.done} of {progress.total} in {folder.path}; the same command resumes.")
             if running:
                 notice(f"Still running, oldest first: {', '.join(running[:5])}{', ...' * (len(running) > 5)}")
             raise
-        return _finish(plan, folder, trials)
+
+        summary = json.dumps(sum_up(plan, folder), indent=2)
+        result = Result(folder.path, json.loads(summary), folder.lines_of(trials))
+        folder.tidy(trials)
+        folder.write("summary.json", [summary])
+        write_report(folder, result.summary, result.lines)
+        return result
 
 
 async def arun_task(*arguments: Any, **options: Any) -> Result:
@@ -117,31 +98,3 @@ async def arun_task(*arguments: Any, **options: Any) -> Result:
         cancelled.set()
         await asyncio.wait([run])  # until it has let go of the folder
         raise
-
-
-def _pairs(value: Any) -> Pairs:
-    """(key, value) pairs from a dict or a list of them. A value alone has the key ""."""
-    if isinstance(value, Mapping):
-        return list(value.items())
-    values = [] if value is None else value if isinstance(value, list) else [value]
-    return [each if isinstance(each, tuple) else ("", each) for each in values]
-
-
-def _finish(plan: Plan, folder: Folder, trials: list[Trial]) -> Result:
-    figures: dict[str, Any] = {"metrics": [], "qa_metrics": [], "errors": []}
-    tasks, shown = {}, []
-    for task, job in plan.jobs.items():
-        own = plan.trials(task)
-        score_all_samples(job.definition, folder, own, plan.samples[task].unpaired)
-        rows = [read_row(line) for trial in own for line in folder.lines[trial]]
-        measure(task, job, rows, figures)
-        tasks[task] = count(rows) | plan.identity["tasks"][task]
-        shown += rows
-
-    summary = {"format_version": FORMAT_VERSION} | count(shown) | figures | plan.identity
-    summary |= {"tasks": tasks, "stand_ins": plan.models.stand_ins}
-    text = json.dumps(summary, indent=2)
-    folder.tidy(trials)
-    folder.write("summary.json", [text])
-    write_report(folder, summary, shown)
-    return Result(folder.path, json.loads(text), [line for trial in trials for line in folder.lines[trial]])

@@ -5,20 +5,20 @@ Read `solving/single_turn.py` and `scoring/strings.py` for the parts, and `run.p
 
 import json
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from pydantic import BaseModel
 
 from metalchat_ref.errors import InputError
 from solvers.calls import CUT, Calls
-from solvers.dtypes.outputs import SolverOutput
+from solvers.dtypes import SolverOutput, SolverTrace, chat_output
 from solvers.reading.schema import Definition
-from solvers.scoring.python import AllSamplesScorer
 from solvers.snippets import user_traceback
+from solvers.templates import BadRow
 
 
 class Trial(NamedTuple):
@@ -27,6 +27,14 @@ class Trial(NamedTuple):
     task: str
     sample_id: Any
     number: int
+
+
+class FirstCall(Exception):
+    """Ends a rehearsal."""
+
+
+def _stop(*call: Any) -> NoReturn:
+    raise FirstCall
 
 
 @dataclass
@@ -38,28 +46,38 @@ class Job:
     models: dict[str, str]  # a key in the task -> a model's name; "" is the model under test
     sampling: dict[str, Any]
 
-    def check(self, sample: dict) -> None:
-        """Raise now what would otherwise be found only after generating."""
-        solver = self.definition.solver
+    def rehearse(self, sample: dict) -> None:
+        """Run each part up to its first call to a model, to raise now what would be found only after generating.
+
+        Scorers see an empty reply. Snippets may have effects, so they are left out.
+        """
+        solver, calls = self.definition.solver, Calls(_stop, self.sampling, (), self.models, {})
         try:
             sample = deepcopy(sample)
         except RecursionError:
             raise InputError("the row is nested too deeply") from None
-        if solver:
-            solver.check(sample)
-        if not (solver and solver.postprocessor):  # which may add the columns that scorers read
-            for scorer in self.definition.scorers:
-                scorer.check(sample, solved=solver is not None)
+        if solver and solver.type != "python":
+            with suppress(FirstCall):
+                solver.solve(sample, calls)
+        if solver and solver.postprocessor:  # which may add the columns that scorers read
+            return
+        empty = SolverTrace(raw_outputs=[chat_output("")]) if solver else None
+        for scorer in (scorer for scorer in self.definition.scorers if not scorer.type.startswith("python")):
+            try:
+                scorer.score(sample, empty, calls)
+            except FirstCall:
+                pass
+            except InputError as error:
+                if isinstance(error, BadRow) or not solver:  # else a real reply may do better
+                    raise
 
     def run(self, trial: Trial, sample: dict, submit: Callable) -> list[str]:
         calls = Calls(submit, self.sampling, trial, self.models, self.config)
-        solver, errors = self.definition.solver, list[dict]()
-        rows: list[tuple[dict, SolverOutput | None]] = [(deepcopy(sample), None)]  # snippets may change their copy
-        if solver:
+        errors: list[dict] = []
+        rows: Sequence[tuple[dict, SolverOutput | None]] = [(deepcopy(sample), None)]  # snippets may change their copy
+        if self.definition.solver:
             with recording(errors, "solver"):
-                rows = [(rows[0][0], output := solver.run(rows[0][0], calls))]
-                if solver.postprocessor:
-                    rows = list(solver.postprocessor.split(rows[0][0], output))
+                rows = self.definition.solver.run(rows[0][0], calls)
 
         reasons = [completion.finish_reason for _, completion in calls.finished()]
         cut = [reason for reason in reasons if reason in CUT]
@@ -86,7 +104,7 @@ class Job:
     def _score(self, sample: dict, output: SolverOutput | None, calls: Calls, errors: list[dict]) -> dict[str, Any]:
         scores, metadata = {}, {}
         for scorer in [] if errors else self.definition.scorers:
-            if not isinstance(scorer, AllSamplesScorer):
+            if scorer.type != "python_all_samples":
                 with recording(errors, "score", scorer=scorer.key):
                     score = scorer.score(sample, output, calls)
                     scores[scorer.key], metadata[scorer.key] = score.values, score.metadata

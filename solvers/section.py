@@ -1,10 +1,13 @@
 """The base of every part of a task file: pydantic checks it, and `parse` words what is wrong."""
 
+import json
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from metalchat_ref.errors import InputError
+from solvers.reading.documents import Located
 
 S = TypeVar("S", bound="Section")
 
@@ -27,6 +30,13 @@ Unsupported = Annotated[Any, AfterValidator(_refuse)]  # a key of the format tha
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=(), defer_build=True)
 
+    def parts(self) -> Iterator[Any]:
+        """Every section inside this one, at any depth."""
+        for _, value in self:
+            for part in value if isinstance(value, list) else [value]:
+                if isinstance(part, Section):
+                    yield from (part, *part.parts())
+
 
 class Labelled(Section):
     """The keys that only label things."""
@@ -36,6 +46,30 @@ class Labelled(Section):
     description: str | None = None
     long_description: str | None = None
     tags: Any = None
+
+
+class Code:
+    """A template or snippet, compiled as its file is checked. It travels to a cluster as text."""
+
+    def __init__(self, source: Located, key: str = "") -> None:
+        self.source, self.key, self.place = source, key, f"{source.path}:{source.line}"
+        self.compile()
+
+    def compile(self) -> None:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.source, self.key)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: Any) -> Any:
+        def build(value: Any, info: Any) -> Code:
+            if value is None:
+                raise ValueError("expected text")
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            return cls(text if isinstance(text, Located) else Located(text), str(info.field_name))
+
+        return handler.generate_schema(Annotated[Any, BeforeValidator(build)])
 
 
 def parse(section: type[S], data: Any, *path: str) -> S:

@@ -8,7 +8,8 @@ import builtins
 import inspect
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import count
 from types import ModuleType, SimpleNamespace
@@ -16,8 +17,8 @@ from typing import Any
 
 from metalchat_ref.errors import InputError
 from solvers import dtypes
-from solvers.reading.documents import Located
-from solvers.templates import Code
+from solvers.calls import in_event_loop
+from solvers.section import Code
 
 LATTICEFLOW = SimpleNamespace(core=SimpleNamespace(dtypes=dtypes), assessment=SimpleNamespace(dtypes=dtypes))
 MODULE_PREFIX = "solvers_snippet_"
@@ -44,12 +45,10 @@ def user_traceback(error: BaseException) -> str:
 
 
 class Snippet(Code):
-    """Source that defines the function `name`."""
+    """The source under a key `NAME_snippet`, which defines the function NAME."""
 
-    name: str
-
-    def __init__(self, source: Located) -> None:
-        super().__init__(source)
+    def compile(self) -> None:
+        source, name = self.source, self.key.removesuffix("_snippet")
         module = ModuleType(f"{MODULE_PREFIX}{next(_numbers)}")
         vars(module).update(__builtins__={**vars(builtins), "__import__": _import}, __file__=str(source.path))
         sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up there
@@ -60,9 +59,9 @@ class Snippet(Code):
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__]
             line = frames[-1].lineno if frames else getattr(error, "lineno", source.line)
             raise InputError(f"{source.path}:{line}: {type(error).__name__}: {error}") from None
-        if not callable(vars(module).get(self.name)):
-            raise InputError(f"{source.path}:{source.line}: the snippet must define a function {self.name}")
-        self.function: Callable = vars(module)[self.name]
+        if not callable(vars(module).get(name)):
+            raise InputError(f"{self.place}: the snippet must define a function {name}")
+        self.function: Callable = vars(module)[name]
         self.parameters = inspect.signature(self.function).parameters
 
     def __call__(self, **offered: Any) -> Any:
@@ -76,8 +75,9 @@ class Snippet(Code):
             elif required and position < len(in_order):
                 arguments[name] = in_order[position]
         result = self.function(**arguments)
-        return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
-
-
-async def _awaited(result: Awaitable) -> Any:
-    return await result
+        if not inspect.iscoroutine(result):
+            return result
+        if not in_event_loop():
+            return asyncio.run(result)
+        with ThreadPoolExecutor() as pool:  # a notebook's thread has its loop already
+            return pool.submit(asyncio.run, result).result()

@@ -5,23 +5,24 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sized
-from typing import Annotated, Any
+from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 from markupsafe import Markup
-from pydantic import BaseModel, BeforeValidator, GetCoreSchemaHandler
+from pydantic import BaseModel
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.sandbox import MAX_SECONDS, check_size, in_time
 from solvers.messages import listed
-from solvers.reading.documents import Located
+from solvers.reading.rows import Row
+from solvers.section import Code
 
 
-class MissingColumn(InputError):
-    """A template asked a row for a column that it does not have."""
+class BadRow(InputError):
+    """A fault that no reply would mend, such as a missing column. It stops a run before anything is generated."""
 
 
 class Sandbox(SandboxedEnvironment):
@@ -36,7 +37,8 @@ class Sandbox(SandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         value = super().getitem(obj, argument)
         if isinstance(obj, dict) and isinstance(value, Undefined):
-            return self.undefined(f"no column {argument!r}; the columns are {listed(obj)}", exc=MissingColumn)  # type: ignore[arg-type]
+            kind: Any = BadRow if isinstance(obj, Row) else InputError  # another dict may be indexed by the reply
+            return self.undefined(f"no column {argument!r}; the columns are {listed(obj)}", exc=kind)
         return value
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -77,7 +79,7 @@ def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
 
 def _insert(value: Any) -> Any:
     if callable(value) and not isinstance(value, Undefined):
-        raise MissingColumn(f"{getattr(value, '__name__', value)!r} is a method here, not a column")
+        raise BadRow(f"{getattr(value, '__name__', value)!r} is a method here, not a column")
     return value
 
 
@@ -110,44 +112,21 @@ def regex_replace(
 def _sandbox(**filters: Any) -> Sandbox:
     sandbox = Sandbox(undefined=StrictUndefined, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
     sandbox.filters.update(tojson=tojson, json_escape=json_escape, merge=merge, regex_replace=regex_replace)
-    sandbox.filters.update(
-        fromjson=lambda text: json.loads(str(text)), zip=lambda *lists: list(zip(*lists, strict=False))
-    )
+    sandbox.filters["fromjson"] = lambda text: json.loads(str(text))
+    sandbox.filters["zip"] = lambda *lists: list(zip(*lists, strict=False))
     sandbox.filters.update({"in_time": in_time, "_insert": _insert} | filters)
     return sandbox
 
 
-class Code:
-    """Text in a task file that is compiled as the file is checked. It travels to a cluster as text."""
-
-    def __init__(self, source: Located) -> None:
-        self.source = source
-
-    def __reduce__(self) -> tuple:
-        return type(self), (self.source,)
-
-    @classmethod
-    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> Any:
-        def build(value: Any) -> Code:
-            if value is None:
-                raise ValueError("expected text")
-            return cls(
-                value if isinstance(value, Located) else Located(value if isinstance(value, str) else tojson(value))
-            )
-
-        return handler.generate_schema(Annotated[Any, BeforeValidator(build)])
-
-
 class Template(Code):
     sandbox = _sandbox()
+    failure = InputError
 
-    def __init__(self, source: Located) -> None:
-        super().__init__(source)
-        self.place = f"{source.path}:{source.line}"
+    def compile(self) -> None:
         try:
-            self.compiled = self.sandbox.from_string(Guards().visit(self.sandbox.parse(source)))
+            self.compiled = self.sandbox.from_string(Guards().visit(self.sandbox.parse(self.source)))
         except TemplateSyntaxError as error:
-            raise InputError(f"{source.path}:{source.line + error.lineno - 1}: {error.message}") from None
+            raise InputError(f"{self.source.path}:{self.source.line + error.lineno - 1}: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError):
             raise InputError(f"{self.place}: the template is nested too deeply") from None
 
@@ -158,7 +137,7 @@ class Template(Code):
                 text.write(piece)
                 check_size(text.tell())
         except Exception as error:
-            kind = MissingColumn if isinstance(error, MissingColumn) else InputError
+            kind = BadRow if isinstance(error, BadRow) else self.failure
             raise kind(f"{self.place}: {error}") from None
         return text.getvalue()
 
@@ -167,11 +146,12 @@ class Target(Template):
     """A ground truth. An empty one would match an empty reply, and is nearly always a mistake in the data."""
 
     sandbox = _sandbox(_insert=lambda value: "" if value is None else _insert(value))
+    failure = BadRow
 
     def render(self, **variables: Any) -> str:
         text = super().render(**variables)
         if not text.strip():
-            raise InputError(f"{self.place}: the ground truth {self.source.strip()!r} is empty")
+            raise BadRow(f"{self.place}: the ground truth {self.source.strip()!r} is empty")
         return text
 
 

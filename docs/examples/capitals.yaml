@@ -7,15 +7,14 @@ definition:
     input_builder:
       type: chat_completion
       input_messages:
-        - role: system
-          content: Answer with the name of the city and nothing else.
+        # One solved example sets the form. A small model recalls more in a sentence than in a single word.
         - role: user
           content: What is the capital of Italy?
         - role: assistant
-          content: Rome
+          content: The capital of Italy is Rome.
         - role: user
           content: What is the capital of {{ sample.country }}?
   scorers:
     - type: string_equals
       ground_truth: "{{ sample.capital }}"
-      value: "{{ trace.get_last_assistant_text() | trim(' .') }}"
+      value: "{{ trace.get_last_assistant_text() | regex_replace('.* is ', '') | trim(' .') }}"

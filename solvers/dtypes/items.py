@@ -60,6 +60,9 @@ class RefusalContent(Part):
     refusal: str
 
 
+PARTS: dict[str, Any] = {"input_text": InputTextContent, "output_text": OutputTextContent, "refusal": RefusalContent}
+
+
 class Content(list):
     """A message's parts. Printed, compared with a string or searched for one, it is their text."""
 
@@ -81,13 +84,11 @@ def as_content(value: Any, role: str | None = None) -> Content:
     """Parts from text or from dicts. A part that does not say its type has the one that its message's role implies."""
     if not isinstance(value, str | list):
         raise ValueError(f"content must be text or a list of parts, not {type(value).__name__}")
-    kinds: dict[str, type[Part]] = {"input_text": InputTextContent, "output_text": OutputTextContent}
-    kinds["refusal"] = RefusalContent
     parts = Content()
     for part in [{"text": value}] if isinstance(value, str) else value:
         if isinstance(part, dict):
             implied = "refusal" if "refusal" in part else "output_text" if role == "assistant" else "input_text"
-            part = kinds.get(part.get("type", implied), Part).model_validate(part)
+            part = PARTS.get(part.get("type", implied), Part).model_validate(part)
         parts.append(Part.model_validate(part))
     return parts
 
@@ -154,16 +155,9 @@ class CustomTaskOutputMessage(Item):
     content: Any
 
 
-ITEMS: dict[str, type[Item]] = {
-    "user": UserMessage,
-    "system": SystemMessage,
-    "assistant": AssistantMessage,
-    "message": Message,
-    "function_call": FunctionCall,
-    "function_call_output": FunctionCallOutput,
-    "custom_task_input_message": CustomTaskInputMessage,
-    "custom_task_output_message": CustomTaskOutputMessage,
-}
+KINDS: list[type[Item]] = [Message, FunctionCall, FunctionCallOutput, CustomTaskInputMessage, CustomTaskOutputMessage]
+BY_TYPE = {kind.model_fields["type"].default: kind for kind in KINDS}
+BY_ROLE = {"user": UserMessage, "system": SystemMessage, "assistant": AssistantMessage}
 
 
 def as_item(value: Any) -> Item:
@@ -175,10 +169,8 @@ def as_item(value: Any) -> Item:
     if not isinstance(value, dict):
         raise ValueError(f"expected a message, not {type(value).__name__}")
     implied = "function_call" if "arguments" in value else "function_call_output" if "call_id" in value else "message"
-    kind = value.get("type", implied)
-    if kind == "message" and value.get("role") in ("user", "system", "assistant"):
-        kind = value["role"]
-    return ITEMS.get(kind, Item).model_validate(value)
+    kind = BY_TYPE.get(str(value.get("type", implied)), Item)
+    return (BY_ROLE.get(str(value.get("role")), Message) if kind is Message else kind).model_validate(value)
 
 
 TraceItem = Item

@@ -5,17 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from solvers.dtypes.items import (
-    CustomTaskInputMessage,
-    Item,
-    Items,
-    Message,
-    Record,
-    SystemMessage,
-    UserMessage,
-    as_item,
-    last_text,
-)
+from solvers.dtypes.items import CustomTaskInputMessage, Item, Items, Message, Record, as_item, last_text
 from solvers.dtypes.trace import Trace
 
 
@@ -46,6 +36,9 @@ class ModelUsage(Record):
 class ChatCompletionModelOutput(Record):
     choices: list[ChatCompletionModelOutputChoice]
     usage: ModelUsage | None = None
+
+    def __str__(self) -> str:
+        return self.choices[0].message.content
 
 
 class OpenResponsesModelOutput(Record):
@@ -111,10 +104,10 @@ class SolverTrace(Record):
         self.items.extend([as_item(item) for item in items])
 
     def append_user_message(self, content: Any) -> None:
-        self.append(UserMessage(content=content))
+        self.append({"role": "user", "content": content})
 
     def append_system_message(self, content: Any) -> None:
-        self.append(SystemMessage(content=content))
+        self.append({"role": "system", "content": content})
 
     def append_custom_task_input_message(self, content: Any) -> None:
         self.append(CustomTaskInputMessage(content=content))
@@ -153,11 +146,6 @@ class GroupedSolverOutput(Record):
 GroupedSolverTrace = GroupedSolverOutput
 SolverOutput = SolverTrace | SingleSolverOutput
 TraceFormat = Literal["open_responses", "latticeflow"]
-
-
-def reply_text(output: SolverOutput) -> str | None:
-    """The answer that scorers read by default."""
-    return output.output.choices[0].message.content if output.output else output.trace.get_last_assistant_text()
 
 
 class SampleScore(Record):

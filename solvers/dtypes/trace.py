@@ -5,48 +5,8 @@ from typing import Any
 
 from solvers.dtypes.items import FunctionCall, FunctionCallOutput, Item, Items, Message, Record, last_text, messages_of
 
-CallPair = tuple[FunctionCall, FunctionCallOutput | None]
 
-
-class Views(Record):
-    """What a trace and a turn have in common."""
-
-    @property
-    def conversation_items(self) -> list[Item]:
-        raise NotImplementedError
-
-    @property
-    def assistant_messages(self) -> list[Message]:
-        return messages_of(self.conversation_items, "assistant")
-
-    @property
-    def function_calls(self) -> list[FunctionCall]:
-        return [item for item in self.conversation_items if isinstance(item, FunctionCall)]
-
-    @property
-    def function_outputs(self) -> list[FunctionCallOutput]:
-        return [item for item in self.conversation_items if isinstance(item, FunctionCallOutput)]
-
-    @property
-    def function_call_pairs(self) -> list[CallPair]:
-        return [(call, self.get_function_output_for_call(call.call_id)) for call in self.function_calls]
-
-    def get_function_output_for_call(self, call_id: str) -> FunctionCallOutput | None:
-        return next((output for output in self.function_outputs if output.call_id == call_id), None)
-
-
-class Turn(Views):
-    """A user's message, and all that follows until the next one."""
-
-    user_message: Message
-    assistant_items: Items = []
-
-    @property
-    def conversation_items(self) -> list[Item]:
-        return self.assistant_items
-
-
-class Trace(Views):
+class Trace(Record):
     FORMAT: str = "open_responses"
     items: Items = []
     metadata: Any = None
@@ -78,14 +38,29 @@ class Trace(Views):
         return messages_of(self.items, "user")
 
     @property
-    def turns(self) -> list[Turn]:
-        turns = []
+    def assistant_messages(self) -> list[Message]:
+        return messages_of(self.conversation_items, "assistant")
+
+    @property
+    def function_calls(self) -> list[FunctionCall]:
+        return [item for item in self.conversation_items if isinstance(item, FunctionCall)]
+
+    @property
+    def function_outputs(self) -> list[FunctionCallOutput]:
+        return [item for item in self.conversation_items if isinstance(item, FunctionCallOutput)]
+
+    @property
+    def function_call_pairs(self) -> list[tuple[FunctionCall, FunctionCallOutput | None]]:
+        return [(call, self.get_function_output_for_call(call.call_id)) for call in self.function_calls]
+
+    @property
+    def turns(self) -> list["Turn"]:
+        groups: list[list[Item]] = []
         for item in self.conversation_items:
-            if isinstance(item, Message) and item.role == "user":
-                turns.append(Turn(user_message=item))
-            else:
-                turns[-1].assistant_items.append(item)
-        return turns
+            if item.get("role") == "user":
+                groups.append([])
+            groups[-1].append(item)
+        return [Turn(items=group, user_message=group[0], assistant_items=group[1:]) for group in groups]
 
     def get_last_assistant_text(self) -> str | None:
         return last_text(self.items, "assistant")
@@ -99,8 +74,11 @@ class Trace(Views):
     def get_function_calls_by_name(self, name: str) -> list[FunctionCall]:
         return [call for call in self.function_calls if call.name == name]
 
-    def get_function_call_pairs(self) -> list[CallPair]:
+    def get_function_call_pairs(self) -> list[tuple]:
         return self.function_call_pairs
+
+    def get_function_output_for_call(self, call_id: str) -> FunctionCallOutput | None:
+        return next((output for output in self.function_outputs if output.call_id == call_id), None)
 
     def get_function_call_arguments(self, call: FunctionCall) -> Any:
         return json.loads(call.arguments)
@@ -112,3 +90,10 @@ class Trace(Views):
         if self.events:
             raise NotImplementedError("the spans of a trace with events are not supported")
         return []
+
+
+class Turn(Trace):
+    """A user's message, and all that follows until the next one."""
+
+    user_message: Any
+    assistant_items: Items

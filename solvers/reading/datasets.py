@@ -13,7 +13,6 @@ from solvers.reading.documents import Documents, Located
 from solvers.reading.rows import Row, read_rows
 from solvers.reading.schema import DatasetFile
 from solvers.reading.tasks import Task
-from solvers.scoring.python import AllSamplesScorer
 from solvers.section import parse
 
 
@@ -21,7 +20,7 @@ from solvers.section import parse
 class Samples:
     by_id: dict[Any, dict]
     unpaired: dict[str, list[Row]] | None  # with `dataset.keys`: the datasets of another length than the first
-    files: dict[str, Path]
+    file: Path  # the first dataset's
     digests: dict[str, str]
 
 
@@ -47,15 +46,13 @@ class Datasets:
     def samples(self, task: Task, limit: int | None) -> Samples:
         files = {slot: self._file(task, slot, bound) for slot, bound in task.datasets.items()}
         tables = {slot: self.read(path)[0] for slot, path in files.items()}
-        first = next(iter(tables.values()))
+        file, first = next(iter(files.values())), next(iter(tables.values()))
         unpaired = {slot: rows for slot, rows in tables.items() if len(rows) != len(first)}
-        if unpaired and (
-            task.definition.solver or not all(isinstance(x, AllSamplesScorer) for x in task.definition.scorers)
-        ):
+        if unpaired and (task.definition.solver or {x.type for x in task.definition.scorers} - {"python_all_samples"}):
             sizes = ", ".join(f"{files[slot]} has {len(rows)}" for slot, rows in tables.items())
             raise InputError(f"{task.path}: rows pair up by position, so the datasets must be equally long: {sizes}")
 
-        with at(next(iter(files.values()))):
+        with at(file):
             ids = _ids(first)
         chosen = list(range(len(ids)))
         if task.specification.subsampling == "random":  # a fixed order, so that a larger limit extends a smaller one
@@ -66,7 +63,7 @@ class Datasets:
             for i in sorted(chosen[: limit or task.specification.num_samples])
         }
         digests = {slot: self.read(path)[1] for slot, path in files.items()}
-        return Samples(by_id, unpaired if task.paired else None, files, digests)
+        return Samples(by_id, unpaired if task.paired else None, file, digests)
 
     def _file(self, task: Task, slot: str, bound: Any) -> Path:
         for key in (bound, slot, "" if len(task.datasets) == 1 else None):

@@ -36,20 +36,18 @@ class Located(str):
         return located
 
 
-def decode(data: bytes, path: Path) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_text(path: Path, limit: int) -> tuple[str, bytes]:
+    """A file's text, and the bytes that it came from."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if path.stat().st_size > limit:
         raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
-    return path.read_bytes()
+    data = path.read_bytes()
+    try:
+        return data.decode("utf-8-sig"), data
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
 class Documents:
@@ -73,8 +71,7 @@ class Documents:
         return root and self._value(root, path, depth, skip)
 
     def _text(self, path: Path) -> str:
-        data = read_bytes(path, MAX_BYTES)
-        text = decode(data, path).replace("\r\n", "\n")
+        text = read_text(path, MAX_BYTES)[0].replace("\r\n", "\n")
         self.digests[path] = hashlib.sha256(text.encode()).hexdigest()
         self.expanded += len(text)
         return text

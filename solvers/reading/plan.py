@@ -12,16 +12,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from solvers.messages import at, notice
 from solvers.reading.datasets import Datasets, Samples
 from solvers.reading.documents import Documents
 from solvers.reading.schema import distinct
-from solvers.reading.tasks import Task, read_tasks
-from solvers.running.models import Models, describe
+from solvers.reading.tasks import read_tasks
+from solvers.running.models import Models
 from solvers.sample import Job, Trial
+from solvers.section import Section, parse
 
 TRIALS_TEMPERATURE = 0.7  # greedy trials would all be the same
-Pairs = list[tuple[str, Any]]
+LOADING = ("precision", "kernels", "threads", "context", "draft", "cache_bytes")
+
+
+class Settings(Section):
+    limit: int | None = Field(default=None, ge=1)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float = Field(default=1.0, ge=0, le=1)
+    seed: int = 0
+    max_tokens: int = Field(default=512, ge=1)
 
 
 @dataclass
@@ -36,50 +47,49 @@ class Plan:
         return [Trial(task, sample_id, number) for sample_id in self.samples[task].by_id for number in numbers]
 
 
-def make_plan(
-    path: Path,
-    model: Pairs,
-    dataset: Pairs,
-    config: Mapping[str, Any],
-    limit: int | None,
-    sampling: dict,
-    loading: dict,
-) -> Plan:
-    documents = Documents()
+def make_plan(path: Path, model: Any, dataset: Any, config: Mapping[str, Any], **options: Any) -> Plan:
+    loading = {name: options.pop(name) for name in LOADING if name in options}
+    settings, documents = parse(Settings, options), Documents()
     tasks, declared = read_tasks(path, config, documents)
     files = {Path(os.path.relpath(file, path.parent)).as_posix(): sha for file, sha in documents.digests.items()}
-    datasets = Datasets(dataset, declared, tasks, documents)
-    plan = Plan({}, {}, Models(model, config, tasks), {"tasks": {}, "files": files})
+    datasets = Datasets(_pairs(dataset), declared, tasks, documents)
+    plan = Plan({}, {}, Models(_pairs(model), config, tasks, loading), {"tasks": {}, "files": files})
 
     names = distinct(task.specification.key or task.specification.task_key for task in tasks)
     for name, task in zip(names, tasks, strict=True):
-        plan.samples[name] = samples = datasets.samples(task, limit)
-        plan.jobs[name] = job = _job(name, task, plan.models.bind(task), sampling)
+        plan.samples[name] = samples = datasets.samples(task, settings.limit)
+        models = {key: plan.models.bind(task, key, value) for key, value in task.models.items()}
+        num_trials = (task.definition.trials and task.definition.trials.num_trials) or 1
+        sampling = settings.model_dump(exclude={"limit"})
+        if settings.temperature is None:
+            sampling["temperature"] = TRIALS_TEMPERATURE if num_trials > 1 else 0.0
+            if num_trials > 1:
+                notice(f"{name} has trials, so it samples at temperature {TRIALS_TEMPERATURE}; see --temperature")
+        values = {key: models.get(key, value) for key, value in task.config.items()}
+        plan.jobs[name] = job = Job(task.definition, values, models, sampling)
         for sample_id, sample in samples.by_id.items():
-            with at(f"{next(iter(samples.files.values()))}, sample {sample_id!r}"):
-                job.check(sample)
+            with at(f"{samples.file}, sample {sample_id!r}"):
+                job.rehearse(sample)
         plan.identity["tasks"][name] = {
-            "model": job.models.get(""),
-            "models": {key: model for key, model in job.models.items() if key},
-            "sampling": job.sampling,
-            "num_trials": task.definition.trials.num_trials if task.definition.trials else 1,
-            "config": _recorded(job.config, documents),
+            "model": models.get(""),
+            "models": {key: model for key, model in models.items() if key},
+            "sampling": sampling,
+            "num_trials": num_trials,
+            "config": _recorded(values, documents),
             "definition": task.digest,
             "datasets": samples.digests,
         }
-    plan.identity["models"] = {name: describe(source, loading) for name, source in plan.models.sources.items()}
+    plan.identity["models"] = {name: plan.models.describe(name) for name in plan.models.sources}
     plan.identity = json.loads(json.dumps(plan.identity))  # as it will read back from run.json
     return plan
 
 
-def _job(name: str, task: Task, models: dict[str, str], sampling: dict[str, Any]) -> Job:
-    if sampling["temperature"] is None:
-        repeated = task.definition.trials and task.definition.trials.num_trials > 1
-        sampling = sampling | {"temperature": TRIALS_TEMPERATURE if repeated else 0.0}
-        if repeated:
-            notice(f"{name} has trials, so it samples at temperature {TRIALS_TEMPERATURE}; --temperature changes that")
-    config = task.config | {key: models[key] for key in task.model_parameters}
-    return Job(task.definition, config, models, sampling)
+def _pairs(value: Any) -> list[tuple[str, Any]]:
+    """(key, value) pairs from a dict or a list of them. A value alone has the key ""."""
+    if isinstance(value, Mapping):
+        return list(value.items())
+    values = [] if value is None else value if isinstance(value, list) else [value]
+    return [each if isinstance(each, tuple) else ("", each) for each in values]
 
 
 def _recorded(value: Any, documents: Documents) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 from metalchat_ref.errors import InputError
 from solvers.messages import listed, notice
-from solvers.reading.documents import decode, read_bytes
+from solvers.reading.documents import read_text
 
 MAX_FILE_BYTES = 1 << 30
 MAX_ROW_CHARACTERS = 1 << 24
@@ -49,8 +49,8 @@ def read_rows(path: Path) -> tuple[list[Row], str]:
     readers = {".csv": _table, ".tsv": _table, ".jsonl": _json_lines, ".ndjson": _json_lines}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path}: rows must be in a .csv, .tsv or .jsonl file")
-    data = read_bytes(path, MAX_FILE_BYTES)
-    rows = list(readers[path.suffix.lower()](decode(data, path), path))
+    text, data = read_text(path, MAX_FILE_BYTES)
+    rows = list(readers[path.suffix.lower()](text, path))
     if not rows:
         raise InputError(f"{path}: the dataset has no rows")
     return rows, hashlib.sha256(data).hexdigest()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from solvers.messages import listed
 from solvers.reading.config import Parameter
@@ -12,7 +12,7 @@ from solvers.scoring.judges import JudgeClassifier, JudgeScorer
 from solvers.scoring.metrics import FieldMetric
 from solvers.scoring.python import AllSamplesScorer, PythonScorer
 from solvers.scoring.strings import MultipleChoice, StringEquals
-from solvers.scoring.trials import Trials
+from solvers.scoring.trials import Aggregator, TrialCount, Trials
 from solvers.section import Labelled, Name, Section, Unsupported
 from solvers.solving.multi_turn import MultiTurnSolver
 from solvers.solving.pass_through import PassThroughSolver
@@ -21,7 +21,6 @@ from solvers.solving.single_turn import SingleTurnSolver
 
 AnySolver = SingleTurnSolver | PythonSolver | MultiTurnSolver | PassThroughSolver
 AnyScorer = StringEquals | MultipleChoice | PythonScorer | AllSamplesScorer | JudgeClassifier | JudgeScorer
-Subsampling = Literal["head", "random"]
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -38,12 +37,6 @@ class DatasetChoice(Section):
     source: Literal["dataset"] = "dataset"
     fast_subset_size: Any = None
 
-    @model_validator(mode="after")
-    def _one(self) -> "DatasetChoice":
-        if self.key and self.keys:
-            raise ValueError("give key or keys, not both")
-        return self
-
 
 class Definition(Section):
     """A task's `definition`, once its placeholders are filled."""
@@ -56,25 +49,17 @@ class Definition(Section):
     evaluated_entity_type: Any = None
 
     @model_validator(mode="after")
-    def _name_scorers(self) -> "Definition":
+    def _check_scorers(self) -> "Definition":
+        """Give each scorer a key of its own, and see that its metrics read fields that it has."""
         if repeated := [key for key, n in Counter(scorer.key for scorer in self.scorers).items() if key and n > 1]:
             raise ValueError(f"the scorer key {listed(repeated)} is repeated")
+        folded = [part.output for part in self.parts() if isinstance(part, Aggregator)]
         for scorer, key in zip(self.scorers, distinct(x.key or x.type for x in self.scorers), strict=True):
-            scorer.key = key
-        return self
-
-    @model_validator(mode="after")
-    def _metrics_have_their_fields(self) -> "Definition":
-        folded = [each.output for each in (self.trials and self.trials.score_aggregators) or []]
-        for scorer in self.scorers:
-            known = [*scorer.fields, *folded]
-            for field in (metric.field for metric in scorer.metrics or [] if isinstance(metric, FieldMetric)):
+            scorer.key, known = key, [*scorer.fields, *folded]
+            for field in (part.field for part in scorer.parts() if isinstance(part, FieldMetric)):
                 if scorer.fields and field not in known and field.removesuffix(".mean") not in known:
-                    raise ValueError(f"{scorer.key} gives no {field!r} for a metric, only {listed(known)}")
+                    raise ValueError(f"{key} gives no {field!r} for a metric, only {listed(known)}")
         return self
-
-    def model_keys(self) -> list[str]:
-        return [key for part in (self.solver, *self.scorers) if part for key in part.model_keys()]
 
 
 class TaskFile(Labelled):
@@ -96,20 +81,22 @@ class DatasetFile(Labelled):
     generator_specification: Unsupported = None
 
 
-class TrialCount(Section):
-    num_trials: int | None = Field(default=None, ge=1, le=10_000)
+class Extent(Section):
+    """How much to run. A specification's keys override those of the run's `run_config`."""
+
+    num_samples: int | None = Field(default=None, ge=1)
+    subsampling: Literal["head", "random"] | None = None
+    trials: TrialCount | None = Field(default=None, validation_alias=AliasChoices("trials", "trials_config"))
+    cache_policy: Literal["reuse", "update", "no-cache"] | None = None
 
 
-class Specification(Labelled):
+class Specification(Labelled, Extent):
     """One task of a run, and what it runs on."""
 
     task_key: str
     model_key: Name = None
     task_config: dict[str, Any] | None = None
     dataset_key: Name = None
-    num_samples: int | None = Field(default=None, ge=1)
-    subsampling: Subsampling | None = None
-    trials: TrialCount | None = None
     repeatability: Unsupported = None
     task_result_log_path: Unsupported = None
 
@@ -117,13 +104,6 @@ class Specification(Labelled):
 class Evaluation(Labelled):
     config_spec: list[Parameter] | None = None
     task_specifications: list[Any] = Field(min_length=1)
-
-
-class RunConfig(Section):
-    num_samples: int | None = Field(default=None, ge=1)
-    subsampling: Subsampling | None = None
-    trials_config: TrialCount | None = None
-    cache_policy: Literal["reuse", "update", "no-cache"] | None = None
 
 
 class RunFile(Section):

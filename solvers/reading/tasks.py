@@ -15,7 +15,7 @@ from metalchat_ref.errors import InputError
 from solvers.messages import at, listed, notice
 from solvers.reading.config import PLACEHOLDER, Parameter, resolve, substitute
 from solvers.reading.documents import Documents
-from solvers.reading.schema import DatasetChoice, Definition, RunConfig, RunFile, Specification, TaskFile, TrialCount
+from solvers.reading.schema import DatasetChoice, Definition, Extent, RunFile, Specification, TaskFile
 from solvers.scoring.trials import Trials
 from solvers.section import parse
 
@@ -27,7 +27,7 @@ class Task:
     definition: Definition
     digest: str  # of the definition with its placeholders filled
     config: dict[str, Any]  # without the datasets
-    model_parameters: list[str]
+    models: dict[str, Any]  # each key that the task may call -> what its files say of it; "" is the model under test
     datasets: dict[str, Any]  # a config key or literal key -> the dataset key that it is bound to, or None
     paired: bool  # `dataset.keys`: a sample holds a row of each
 
@@ -47,16 +47,15 @@ def read_tasks(path: Path, config: Mapping[str, Any], documents: Documents) -> t
 def _tasks_of_run(run: RunFile, path: Path, config: Mapping[str, Any]) -> list[Task]:
     with at(path):
         parameters = run.evaluation.config_spec or []
-        declared = [parameter.key for parameter in parameters]
-        values = dict.fromkeys(declared) | (run.config or {})
+        values = dict.fromkeys(parameter.key for parameter in parameters) | (run.config or {})
         overrides = {key: value for key, value in config.items() if key not in values}  # these go to the tasks
         given = (run.config or {}) | {key: value for key, value in config.items() if key in values}
-        values = given | resolve(parameters, {key: given[key] for key in declared if key in given})
-        defaults = parse(RunConfig, substitute(run.run_config or {}, values), "run_config")
+        values = given | resolve(parameters, {x.key: given[x.key] for x in parameters if x.key in given})
+        defaults = parse(Extent, substitute(run.run_config or {}, values), "run_config")
     if defaults.cache_policy in ("update", "no-cache"):
         notice(f"{path}: cache_policy has no effect: a results folder is always resumed, and a new --out starts afresh")
 
-    tasks, valid = [], list(values)
+    tasks, valid = [], dict(values)
     for index, entry in enumerate(run.evaluation.task_specifications):
         with at(path):
             specification = parse(Specification, substitute(entry, values), f"evaluation.task_specifications.{index}")
@@ -64,20 +63,17 @@ def _tasks_of_run(run: RunFile, path: Path, config: Mapping[str, Any]) -> list[T
             if len(found) != 1:
                 keys = listed(task.get("key") for task in run.tasks)
                 raise InputError(f"task_key {specification.task_key!r} must name one of the tasks {keys}")
-        specification.num_samples = specification.num_samples or defaults.num_samples
-        specification.subsampling = specification.subsampling or defaults.subsampling
-        specification.trials = specification.trials or defaults.trials_config
+        for key, default in defaults:
+            setattr(specification, key, getattr(specification, key) or default)
         with at(source := found[0]["key"].path):
             file = parse(TaskFile, found[0])
             own = [parameter.key for parameter in file.config_spec or []]
             chosen = {key: value for key, value in overrides.items() if key in own}
             specification.task_config = (specification.task_config or {}) | chosen
             tasks.append(_configure(file, specification, source))
-        valid += own
+        valid |= dict.fromkeys(own)
     if unknown := [key for key in overrides if key not in valid]:
-        raise InputError(
-            f"{path}: unknown config key {listed(unknown)}; the valid keys are {listed(dict.fromkeys(valid))}"
-        )
+        raise InputError(f"{path}: unknown config key {listed(unknown)}; the valid keys are {listed(valid)}")
     return tasks
 
 
@@ -93,22 +89,24 @@ def _configure(file: TaskFile, specification: Specification, path: Path) -> Task
     parameters += [Parameter(type="dataset", key=key) for key in sorted(implied - {x.key for x in parameters})]
     values = resolve(parameters, given)
     datasets = {x.key: values.pop(x.key) for x in parameters if x.type == "dataset"}
-    models = [x.key for x in parameters if x.type == "model"]
+    models = {x.key: values[x.key] for x in parameters if x.type == "model"}
 
     # A model's placeholder becomes its config key, and so does a dataset's: that is how `sample.<< config.a >>` works.
     names = values | {key: key for key in [*models, *datasets]}
     choice = parse(DatasetChoice, substitute(section, names), "definition.dataset")
+    if choice.key and choice.keys:
+        raise InputError("definition.dataset: give key or keys, not both")
     body = substitute(body, names)
     definition = parse(Definition, body, "definition")
-    count = (specification.trials or TrialCount()).num_trials
-    if count:
-        definition.trials = (definition.trials or Trials()).model_copy(update={"num_trials": count})
+    if specification.trials and specification.trials.num_trials:
+        definition.trials = definition.trials or Trials()
+        definition.trials.num_trials = specification.trials.num_trials
+    called = [key for part in definition.parts() if (key := getattr(part, "model_key", None)) is not None]
+    models = {key: key or specification.model_key for key in called} | models
 
-    slots = choice.keys or [
-        choice.key or ("dataset_key" if "dataset_key" in datasets else next(iter(datasets), "dataset"))
-    ]
-    bound = {slot: datasets.get(slot, slot if choice.key or choice.keys else None) for slot in slots}
+    only = choice.key or ("dataset_key" if "dataset_key" in datasets else next(iter(datasets), "dataset"))
+    bound = {slot: datasets.get(slot, slot if choice.key or choice.keys else None) for slot in choice.keys or [only]}
     if specification.dataset_key and not choice.keys:
-        bound[slots[0]] = specification.dataset_key
+        bound[only] = specification.dataset_key
     digest = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
     return Task(path, specification, definition, digest, values, models, bound, bool(choice.keys))

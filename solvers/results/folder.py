@@ -30,32 +30,27 @@ class Folder:
 
     def save(self, trial: Trial, lines: list[str]) -> None:
         dropped = json.loads(lines[0])["parts"] == 0
-        with self._writing(DROPPED if dropped else SAMPLES) as path, path.open("ab") as file:
+        with (self.path / (DROPPED if dropped else SAMPLES)).open("ab") as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
         self.lines[trial] = [] if dropped else lines
 
     def write(self, name: str, lines: Iterable[str]) -> None:
-        with self._writing(f".{name}.new") as new:
-            try:
-                with new.open("wb") as file:
-                    file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
-                    file.flush()
-                    os.fsync(file.fileno())
-                new.replace(self.path / name)
-            finally:
-                new.unlink(missing_ok=True)
+        new = self.path / f".{name}.new"
+        try:
+            with new.open("wb") as file:
+                file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
+                file.flush()
+                os.fsync(file.fileno())
+            new.replace(self.path / name)
+        finally:
+            new.unlink(missing_ok=True)
+
+    def lines_of(self, trials: Iterable[Trial]) -> list[str]:
+        return [line for trial in trials for line in self.lines[trial]]
 
     def tidy(self, order: Iterable[Trial]) -> None:
         """Rewrite samples.jsonl in this order, so that it is the same file however the run went."""
-        self.write(SAMPLES, (line for trial in dict.fromkeys([*order, *self.lines]) for line in self.lines[trial]))
-
-    @contextmanager
-    def _writing(self, name: str) -> Iterator[Path]:
-        try:
-            yield self.path / name
-        except OSError as error:
-            advice = "what has finished is kept, and the same command resumes"
-            raise OSError(error.errno, f"cannot write to {self.path}: {error.strerror}; {advice}") from None
+        self.write(SAMPLES, self.lines_of(dict.fromkeys([*order, *self.lines])))
 
     def claim(self, identity: dict[str, Any]) -> None:
         """Refuse a folder that holds the results of anything else."""
@@ -101,16 +96,17 @@ def open_folder(path: Path, identity: dict[str, Any]) -> Iterator[Folder]:
     """Hold the folder for this run alone. The system lets go of the lock when the process ends, however it ends."""
     path.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(path / ".lock").acquire(timeout=0)
+        with FileLock(path / ".lock", timeout=0):
+            folder = Folder(path)
+            folder.claim(identity)
+            for name in (SAMPLES, DROPPED):
+                if (path / name).exists():
+                    folder.recover(name)
+            yield folder
     except Timeout:
         raise InputError(f"another run is writing to {path}; wait for it, or choose another --out") from None
-    with lock:
-        folder = Folder(path)
-        folder.claim(identity)
-        for name in (SAMPLES, DROPPED):
-            if (path / name).exists():
-                folder.recover(name)
-        yield folder
+    except OSError as error:  # a full disk, for one
+        raise OSError(f"{error}; what has finished is kept in {path}, and the same command resumes") from error
 
 
 def _differences(old: Any, new: Any, place: str) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """report.html: one file that needs no network. The rows are data in it, and the page shows them only as text."""
 
 import json
-from collections.abc import Iterator
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 from solvers.results.folder import Folder
@@ -37,18 +37,15 @@ def outcome(row: dict, headline: set[str]) -> str:
     return "unscored" if not firsts else "miss" if min(firsts) < 1 else "hit"
 
 
-def write_report(folder: Folder, summary: dict[str, Any], rows: list[dict]) -> None:
+def write_report(folder: Folder, summary: dict[str, Any], lines: list[str]) -> None:
     before, after = files(__package__).joinpath("report.html").read_text("utf-8").split("/* data */")
     headline = {metric["scorer"] for metric in summary["metrics"]}
-    order = ["error", "miss", "hit", "unscored"]
-    for row in rows:
+    groups: dict[str, list[str]] = {"error": [], "miss": [], "hit": [], "unscored": []}
+    for row in map(read_row, lines):
         row["outcome"] = outcome(row, headline)
-    rows = sorted(rows, key=lambda row: order.index(row["outcome"]))
+        groups[row["outcome"]].append(_embedded(row))
+    folder.write("report.html", chain([before, _embedded(summary)], *groups.values(), [after]))
 
-    def lines() -> Iterator[str]:
-        yield before
-        for record in (summary, *rows):
-            yield json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")  # so no text can end the element
-        yield after
 
-    folder.write("report.html", lines())
+def _embedded(record: dict) -> str:
+    return json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")  # so no text can end the element

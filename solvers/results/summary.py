@@ -1,80 +1,73 @@
-"""From one task's stored rows to its metrics."""
+"""From a run's stored rows to summary.json. Read `report.py` next."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
-from solvers.dtypes.outputs import SampleScore
+from solvers.dtypes import SampleScore
+from solvers.reading.plan import Plan
 from solvers.reading.rows import Row
 from solvers.reading.schema import Definition
-from solvers.results.folder import WHOLE_DATASET, Folder
+from solvers.results.folder import FORMAT_VERSION, WHOLE_DATASET, Folder
 from solvers.sample import Job, Trial, recording, to_json
 from solvers.scoring.base import Scorer
 from solvers.scoring.metrics import FieldMetric, Metric
 from solvers.scoring.python import AllSamplesScorer
 
+COUNTS = "num_total", "num_errors", "num_cut"  # the numbers that no score is shown without
 
-def score_all_samples(definition: Definition, folder: Folder, trials: list[Trial], unpaired: dict | None) -> None:
-    """Add the scores that need every row. `unpaired` is None unless the task has `dataset.keys`."""
-    scorers = [scorer for scorer in definition.scorers if isinstance(scorer, AllSamplesScorer)]
-    if not scorers:
-        return
+
+def sum_up(plan: Plan, folder: Folder) -> dict[str, Any]:
+    summary: dict[str, Any] = {"metrics": [], "qa_metrics": [], "errors": [], **plan.identity, "tasks": {}}
+    for task, job in plan.jobs.items():
+        trials = plan.trials(task)
+        for scorer in job.definition.scorers:
+            if isinstance(scorer, AllSamplesScorer):
+                for number in {trial.number for trial in trials}:
+                    _score_all(scorer, folder, [x for x in trials if x.number == number], plan.samples[task].unpaired)
+
+        counts = Counter(dict.fromkeys(COUNTS, 0))
+        scores: dict[str, dict] = defaultdict(lambda: defaultdict(list))  # scorer -> sample -> a score for each trial
+        for row in map(json.loads, folder.lines_of(trials)):
+            counts.update(num_total=1, num_errors=bool(row["errors"]), num_cut=0 if row["part"] else row["num_cut"])
+            for key, values in row["scores"].items():
+                score = SampleScore(values=values, metadata=row["metadata"].get(key))
+                scores[key][row["source_id"], row["part"]].append(score)
+        summary["tasks"][task] = dict(counts) | plan.identity["tasks"][task]
+        for scorer in job.definition.scorers:
+            _measure(task, job, scorer, list(scores[scorer.key].values()), summary)
+    totals = {name: sum(task[name] for task in summary["tasks"].values()) for name in COUNTS}
+    return {"format_version": FORMAT_VERSION} | totals | summary | {"stand_ins": plan.models.stand_ins}
+
+
+def _score_all(scorer: AllSamplesScorer, folder: Folder, trials: list[Trial], unpaired: dict | None) -> None:
+    """Put a scorer that needs every row into the stored rows. `unpaired` is None unless the task has `dataset.keys`."""
     stored = {trial: [json.loads(line) for line in folder.lines[trial]] for trial in trials}
-    rounds: dict[int, list[dict]] = defaultdict(list)
-    for trial, rows in stored.items():
-        rounds[trial.number] += rows
-    for rows in filter(None, rounds.values()):
-        for row in rows:
-            row["errors"] = [error for error in row["errors"] if error["stage"] != WHOLE_DATASET]
-        for scorer in scorers:
-            _score_rows(scorer, rows, unpaired)
-    folder.lines |= {trial: [to_json(row) for row in rows] for trial, rows in stored.items()}
-
-
-def _score_rows(scorer: AllSamplesScorer, rows: list[dict], unpaired: dict | None) -> None:
-    errors: list[dict] = []
+    rows, errors = [row for rows in stored.values() for row in rows], list[dict]()
+    for row in rows:  # what it said last time, perhaps of fewer rows
+        row["scores"].pop(scorer.key, None)
     with recording(errors, WHOLE_DATASET, scorer=scorer.key):
         samples: Any = [Row(deepcopy(row["sample"])) for row in rows]
         if unpaired is not None:
             samples = Row({key: [Row(sample[key]) for sample in samples] for key in samples[0]} | deepcopy(unpaired))
         for row, score in zip(rows, scorer.score_all(samples, len(rows)), strict=True):
             row["scores"][scorer.key], row["metadata"][scorer.key] = score.values, score.metadata
-    for row in rows if errors else []:
-        row["scores"].pop(scorer.key, None)
-        row["errors"] += errors
+    for row in rows:
+        row["errors"] = [error for error in row["errors"] if error.get("scorer") != scorer.key] + errors
+    folder.lines |= {trial: [to_json(row) for row in rows] for trial, rows in stored.items()}
 
 
-def count(rows: list[dict]) -> dict[str, int]:
-    """The numbers that no score is shown without."""
-    return {
-        "num_total": len(rows),
-        "num_errors": sum(bool(row["errors"]) for row in rows),
-        "num_cut": sum(row["num_cut"] for row in rows if row["part"] == 0),
-    }
-
-
-def measure(task: str, job: Job, rows: list[dict], summary: dict[str, Any]) -> None:
-    """Add a task's metrics to the summary, and the errors of those that fail. A row without a score is left out."""
-    definition = job.definition
-    for scorer in definition.scorers:
-        by_sample = defaultdict(list)
-        for row in rows:
-            if scorer.key in row["scores"]:
-                score = SampleScore(values=row["scores"][scorer.key], metadata=row["metadata"].get(scorer.key))
-                by_sample[row["source_id"], row["part"]].append(score)
-
-        place = {"task": task, "scorer": scorer.key}
-        figures = summary["metrics" if scorer.purpose == "score" else "qa_metrics"]
-        with recording(summary["errors"], "metric", **place):
-            trials = definition.trials
-            scores = [trials.fold(each) if trials else each[0] for each in by_sample.values()]
-            for metric in scorer.metrics or _default_metrics(scorer, definition, scores):
-                with recording(summary["errors"], "metric", **place):
-                    figures += [
-                        place | {"model": job.models.get("")} | asdict(figure) for figure in metric.compute(scores)
-                    ]
+def _measure(task: str, job: Job, scorer: Scorer, samples: list[list[SampleScore]], summary: dict[str, Any]) -> None:
+    """Add a scorer's metrics to the summary, and the errors of those that fail."""
+    place, trials = {"task": task, "scorer": scorer.key}, job.definition.trials
+    figures = summary["metrics" if scorer.purpose == "score" else "qa_metrics"]
+    with recording(summary["errors"], "metric", **place):
+        scores = [trials.fold(each) if trials else each[0] for each in samples]
+        for metric in scorer.metrics or _default_metrics(scorer, job.definition, scores):
+            with recording(summary["errors"], "metric", **place):
+                figures += [place | {"model": job.models.get("")} | asdict(each) for each in metric.compute(scores)]
 
 
 def _default_metrics(scorer: Scorer, definition: Definition, scores: list[SampleScore]) -> list[Metric]:

@@ -1,1 +1,1 @@
-"""Where samples run: `models` names the models, `batcher` feeds them, `threads` or `cluster` drives the samples."""
+"""Where samples run: `models` names and loads the models, `batcher` runs samples here, `cluster` runs them there."""

@@ -1,85 +1,107 @@
-"""Where the samples' calls meet. Any thread may hand in a prompt; one thread feeds them to the engines and steps.
+"""Where the samples' calls meet. Each sample runs in a thread, and posts its prompts and its result to one inbox.
 
-So sixty-four solvers that each wait for one reply make one batch of sixty-four, and none of them knows.
+The caller's thread does all the rest, in one loop: read the inbox, step the engines, hand back the replies. So
+sixty-four solvers that each wait for one reply make one batch of sixty-four, and none of them knows.
 """
 
 import threading
+from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
-from queue import SimpleQueue
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from metalchat_ref.errors import InputError
 from solvers.calls import Prompt
-from solvers.running.models import LanguageModel
+from solvers.running.models import Models
+from solvers.sample import Job, Trial
+
+THREADS = 64  # as many as the engine takes in one batch
+Work = list[tuple[Trial, dict]]
+Save = Callable[[Trial, list[str]], None]
+
+
+@dataclass
+class Progress:
+    total: int
+    done: int = 0
+    tokens: int = 0
+    running: dict[Trial, None] = field(default_factory=dict)  # oldest first
 
 
 class Batcher:
-    def __init__(self, sources: dict[str, LanguageModel | str], loading: dict[str, Any]) -> None:
-        self.sources, self.loading = dict(sources), loading
+    def __init__(self, jobs: dict[str, Job], models: Models, progress: Progress, save: Save) -> None:
+        self.jobs, self.models, self.progress, self.save = jobs, models, progress, save
         self.inbox: SimpleQueue = SimpleQueue()
-        self.running: dict[Future, tuple[LanguageModel, Any]] = {}
-        self.tokens = 0  # generated so far
-        self.ended: BaseException | None = None  # why no call is answered any more
-        self.lock = threading.Lock()  # no call enters the inbox after the last was taken out
-        self.thread = threading.Thread(target=self._serve, name="batcher", daemon=True)
-        self.thread.start()
+        self.unanswered: set[Future] = set()
+        self.requests: dict[Future, tuple[Any, Any]] = {}  # the model and request of each call that is in an engine
+        self.closed = False
 
-    def submit(self, name: str, prompt: Prompt, options: dict[str, Any]) -> Future:
+    def run(self, work: Work, watch: Callable = id) -> None:
+        """Run the trials, and call `watch` after each step."""
+        waiting = deque(work)
+        try:
+            for _ in range(min(THREADS, len(work))):
+                # Daemons, and so no ThreadPoolExecutor: a snippet that never returns must not outlast Ctrl-C.
+                threading.Thread(target=self._solve, args=[waiting], daemon=True).start()
+            while self.progress.done < self.progress.total:
+                self._read_inbox()
+                self._step()
+                watch(self.progress)
+        except KeyboardInterrupt:
+            self._read_inbox(stopping=True)  # to keep what has finished
+            raise
+        finally:
+            self.closed = True
+            for model, request in self.requests.values():
+                model.cancel(request)
+            for future in list(self.unanswered):
+                if not future.done():
+                    future.set_exception(RuntimeError("the run has ended"))
+
+    def _solve(self, waiting: deque) -> None:
+        """The life of a sample's thread."""
+        with suppress(IndexError):  # no trial is left
+            while not self.closed:
+                trial, sample = waiting.popleft()
+                self.progress.running[trial] = None
+                self.inbox.put((trial, self.jobs[trial.task].run(trial, sample, self._post)))
+
+    def _post(self, name: str, prompt: Prompt, options: dict[str, Any]) -> Future:
         future: Future = Future()
-        future.set_running_or_notify_cancel()  # from now on only this class settles it
-        with self.lock:
-            if self.ended:
-                raise self.ended
-            self.inbox.put((future, name, prompt, options))
+        future.set_running_or_notify_cancel()  # from now on no snippet can cancel it
+        future.add_done_callback(self.unanswered.discard)
+        self.unanswered.add(future)
+        if self.closed:
+            raise RuntimeError("the run has ended")
+        self.inbox.put((future, name, prompt, options))
         return future
 
-    def close(self) -> None:
-        """Drop the open calls. The models are left idle, ready for whoever uses them next."""
-        with self.lock:
-            self.ended = self.ended or RuntimeError("the run has ended")
-            self.inbox.put(None)
-        if self.running:  # else it is idle, or loading a model, and Ctrl-C should not wait for that
-            self.thread.join()
-
-    def _serve(self) -> None:
-        taken: list[Future] = []
-        try:
-            while not self.ended:
-                while (not self.running or not self.inbox.empty()) and (call := self.inbox.get()):
-                    taken = [call[0]]
-                    self._admit(*call)
-                if not self.ended:
-                    self._step()
-        except BaseException as error:  # a model that does not load or step fails the run, not one sample
-            with self.lock:
-                self.ended = error
-        for model, request in self.running.values():
-            model.cancel(request)
-        waiting = [self.inbox.get() for _ in range(self.inbox.qsize())]
-        for future in [*taken, *self.running, *(call[0] for call in waiting if call)]:
-            if not future.done():
-                future.set_exception(self.ended)
-
-    def _admit(self, future: Future, name: str, prompt: Prompt, options: dict[str, Any]) -> None:
-        model = self.sources[name]
-        if isinstance(model, str):
-            from metalchat_ref.loading import load
-
-            model = self.sources[name] = load(model, **self.loading)
-        try:
-            self.running[future] = model, model.submit(prompt, **options)
-        except InputError as error:  # a prompt past the context, for one
-            future.set_exception(error)
+    def _read_inbox(self, stopping: bool = False) -> None:
+        with suppress(Empty):
+            for _ in range(self.inbox.qsize() or 1):
+                match self.inbox.get(timeout=0 if self.requests else 0.1):
+                    case trial, lines:
+                        self.save(trial, lines)
+                        self.progress.done += 1
+                        del self.progress.running[trial]
+                    case future, name, prompt, options if not stopping:
+                        model = self.models.load(name)  # if this fails, so does the run
+                        try:
+                            self.requests[future] = model, model.submit(prompt, **options)
+                        except InputError as error:  # a prompt past the context fails only its sample
+                            future.set_exception(error)
 
     def _step(self) -> None:
-        before = sum(len(request.tokens) for _, request in self.running.values())
-        for model in {id(model): model for model, _ in self.running.values()}.values():
+        """Others may step the same model, so each request is asked whether it is done, whatever `step` returns."""
+        before = sum(len(request.tokens) for _, request in self.requests.values())
+        for model in {model for model, _ in self.requests.values()}:
             model.step()
-        self.tokens += sum(len(request.tokens) for _, request in self.running.values()) - before
-        for future, (_, request) in list(self.running.items()):
-            if request.done:
-                del self.running[future]
-                try:
-                    future.set_result(request.result())
-                except Exception as error:
-                    future.set_exception(error)
+        self.progress.tokens += sum(len(request.tokens) for _, request in self.requests.values()) - before
+        for future in [future for future, (_, request) in self.requests.items() if request.done]:
+            try:
+                future.set_result(self.requests.pop(future)[1].result())
+            except Exception as error:
+                future.set_exception(error)

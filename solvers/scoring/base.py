@@ -1,10 +1,10 @@
 """What all scorers share."""
 
-from collections.abc import Iterable
 from typing import Any, ClassVar, Literal
 
+from metalchat_ref.errors import InputError
 from solvers.calls import Calls
-from solvers.dtypes.outputs import ChatCompletionInput, SampleScore, SolverOutput, reply_text
+from solvers.dtypes import ChatCompletionInput, SampleScore, SolverOutput
 from solvers.scoring.metrics import Metric
 from solvers.section import Labelled
 
@@ -20,18 +20,14 @@ class Scorer(Labelled):
     def score(self, sample: dict, output: SolverOutput | None, calls: Calls) -> SampleScore:
         raise NotImplementedError
 
-    def check(self, sample: dict, solved: bool) -> None:
-        """Render what can be rendered before anything is generated. `solved`: there will be a solver's output."""
-
-    def model_keys(self) -> Iterable[str]:
-        return []
-
 
 def answer(output: SolverOutput | None) -> str:
-    text = reply_text(output) if output else None
-    if text is None:
-        raise ValueError("there is no reply to score")
-    return text
+    """The reply that scorers read by default."""
+    if output and output.output:
+        return str(output.output)
+    if output and (text := output.trace.get_last_assistant_text()) is not None:
+        return text
+    raise InputError("there is no reply to score")
 
 
 def variables(sample: dict, output: SolverOutput | None) -> dict[str, Any]:

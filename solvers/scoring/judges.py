@@ -2,17 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from metalchat_ref.errors import InputError
 from solvers.calls import CUT, Calls
-from solvers.dtypes.outputs import SampleScore, SolverOutput, SolverTrace, chat_output
+from solvers.dtypes import SampleScore, SolverOutput
 from solvers.scoring.base import Scorer, variables
-from solvers.templates import MissingColumn, Template
+from solvers.templates import Template
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)"
 VERDICT = re.compile(
@@ -21,29 +19,15 @@ VERDICT = re.compile(
 
 
 class Judge(Scorer):
-    model_key: str | None = None  # the model under test, if none
+    model_key: Annotated[str, BeforeValidator(lambda key: key or "")] = ""  # the model under test, if none
     user_prompt: Template
     system_prompt: Template | None = None
     use_structured_outputs: bool = False  # a hosted model's switch: the classifier here is always constrained
 
-    def model_keys(self) -> Iterable[str]:
-        return [self.model_key or ""]
-
-    def check(self, sample: dict, solved: bool) -> None:
-        """Render the prompts around an empty reply. A missing column is the one fault that no reply would mend."""
-        output = SolverTrace(raw_outputs=[chat_output("")]) if solved else None
-        try:
-            self._messages(variables(sample, output), "")
-        except InputError as error:
-            if isinstance(error, MissingColumn) or not solved:
-                raise
-
     def ask(self, known: dict[str, Any], calls: Calls, form: str, **options: Any) -> Any:
-        return calls.start(self.model_key or "", self._messages(known, form), temperature=0.0, **options).result()
-
-    def _messages(self, known: dict[str, Any], form: str) -> list[dict[str, str]]:
         system = self.system_prompt.render(**known) if self.system_prompt else f"You are a fair judge. {form}"
-        return [{"role": "system", "content": system}, {"role": "user", "content": self.user_prompt.render(**known)}]
+        prompt = [{"role": "system", "content": system}, {"role": "user", "content": self.user_prompt.render(**known)}]
+        return calls.start(self.model_key, prompt, temperature=0.0, **options).result()
 
 
 class JudgeClassifier(Judge):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from solvers.dtypes.outputs import SampleScore
+from solvers.dtypes import SampleScore
 from solvers.messages import listed
 from solvers.section import Labelled
 from solvers.snippets import Snippet
@@ -68,13 +68,9 @@ class FieldMetric(Labelled):
         return [each[self.field] for each in fields if each.get(self.field) is not None]
 
 
-class ComputeMetrics(Snippet):
-    name = "compute_metrics"
-
-
 class PythonMetric(Labelled):
     type: Literal["python"]
-    compute_metrics_snippet: ComputeMetrics
+    compute_metrics_snippet: Snippet
 
     def compute(self, scores: list[SampleScore]) -> list[Figure]:
         if not scores:

@@ -4,13 +4,9 @@ import math
 from typing import Any, Literal
 
 from solvers.calls import Calls
-from solvers.dtypes.outputs import SampleScore, SolverOutput
+from solvers.dtypes import SampleScore, SolverOutput
 from solvers.scoring.base import Scorer, variables
 from solvers.snippets import Snippet
-
-
-class ComputeScores(Snippet):
-    name = "compute_scores"
 
 
 def as_score(result: Any) -> SampleScore:
@@ -32,19 +28,18 @@ def as_score(result: Any) -> SampleScore:
 
 class PythonScorer(Scorer):
     type: Literal["python"]
-    compute_scores_snippet: ComputeScores
+    compute_scores_snippet: Snippet
 
     def score(self, sample: dict, output: SolverOutput | None, calls: Calls) -> SampleScore:
-        return as_score(
-            self.compute_scores_snippet(**{"sample": sample, "solver_output": None} | variables(sample, output))
-        )
+        offered = {"sample": sample, "solver_output": output} | variables(sample, output)
+        return as_score(self.compute_scores_snippet(**offered))
 
 
 class AllSamplesScorer(Scorer):
     """Needs every row, so it runs last, each time that the results are summed up."""
 
     type: Literal["python_all_samples"]
-    compute_scores_snippet: ComputeScores
+    compute_scores_snippet: Snippet
 
     def score_all(self, samples: list[dict] | dict[str, list[dict]], count: int) -> list[SampleScore]:
         scores = [as_score(result) for result in self.compute_scores_snippet(samples=samples)]

@@ -2,13 +2,13 @@
 
 import ast
 import json
+from contextlib import suppress
 from typing import Literal
 
-from metalchat_ref.errors import InputError
 from solvers.calls import Calls
-from solvers.dtypes.outputs import SampleScore, SolverOutput
+from solvers.dtypes import SampleScore, SolverOutput
 from solvers.scoring.base import Scorer, answer, variables
-from solvers.templates import Target, Template
+from solvers.templates import BadRow, Target, Template
 
 
 class StringEquals(Scorer):
@@ -23,11 +23,6 @@ class StringEquals(Scorer):
         given = self.value.render(**variables(sample, output)) if self.value else answer(output)
         return SampleScore(values={"is_correct": given == truth}, metadata={"answer_gt": truth, "answer_pred": given})
 
-    def check(self, sample: dict, solved: bool) -> None:
-        self.ground_truth.render(sample=sample)
-        if not solved and not self.value:
-            raise InputError("string_equals needs a value, since the task has no solver")
-
 
 class MultipleChoice(Scorer):
     """The reply's first character is its choice."""
@@ -36,11 +31,13 @@ class MultipleChoice(Scorer):
 
     type: Literal["string_equals_mcqa"]
     ground_truth_choice: Target
-    choices: Template | None = None
+    choices: Target | None = None
 
     def score(self, sample: dict, output: SolverOutput | None, calls: Calls) -> SampleScore:
-        truth, choices = self._question(sample)
-        chosen = answer(output)[:1]
+        truth, chosen = self.ground_truth_choice.render(sample=sample), answer(output)[:1]
+        if len(truth) != 1:
+            raise BadRow(f"{self.ground_truth_choice.place}: the choice {truth!r} is not one character")
+        choices = _read_list(self.choices, sample) if self.choices else None
         metadata = {
             "predicted_choice": chosen,
             "ground_truth_correct_choice": truth,
@@ -49,21 +46,11 @@ class MultipleChoice(Scorer):
         }
         return SampleScore(values={"is_correct": chosen == truth}, metadata=metadata)
 
-    def check(self, sample: dict, solved: bool) -> None:
-        self._question(sample)
 
-    def _question(self, sample: dict) -> tuple[str, list[str] | None]:
-        truth = self.ground_truth_choice.render(sample=sample)
-        if len(truth) != 1:
-            raise InputError(f"{self.ground_truth_choice.place}: the choice {truth!r} is not one character")
-        if self.choices is None:
-            return truth, None
-        text = self.choices.render(sample=sample).strip()
-        for read in (json.loads, ast.literal_eval):
-            try:
-                choices = read(text)
-            except (ValueError, SyntaxError):
-                continue
-            if isinstance(choices, list | tuple):
-                return truth, [str(choice) for choice in choices]
-        raise InputError(f"{self.choices.place}: the choices {text!r} are not a list")
+def _read_list(template: Target, sample: dict) -> list[str]:
+    text = template.render(sample=sample).strip()
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError):
+            if isinstance(choices := read(text), list | tuple):
+                return [str(choice) for choice in choices]
+    raise BadRow(f"{template.place}: the choices {text!r} are not a list")

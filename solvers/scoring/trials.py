@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from solvers.dtypes.outputs import SampleScore
+from solvers.dtypes import SampleScore
 from solvers.section import Section
 
 
@@ -39,8 +39,11 @@ class Aggregator(Section):
         return self.aggregator.score_name or f"{self.score_name}.{self.aggregator.function}"
 
 
-class Trials(Section):
-    num_trials: int = Field(default=1, ge=1, le=10_000)
+class TrialCount(Section):
+    num_trials: int | None = Field(default=None, ge=1, le=10_000)
+
+
+class Trials(TrialCount):
     score_aggregators: list[Aggregator] | None = None
 
     def fold(self, scores: list[SampleScore]) -> SampleScore:

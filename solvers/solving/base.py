@@ -1,67 +1,44 @@
 """What all solvers share. A solver is a plain function of a sample, in a thread of its own: it may wait."""
 
 from collections.abc import Iterable
-from concurrent.futures import Future
-from contextlib import suppress
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 from solvers.calls import Calls
-from solvers.dtypes.outputs import SingleSolverOutput, SolverOutput, SolverTrace, TraceFormat
+from solvers.dtypes import SingleSolverOutput, SolverOutput, SolverTrace, TraceFormat
 from solvers.section import Section
 from solvers.snippets import Snippet
 
 
-class Postprocess(Snippet):
-    name = "postprocess"
-
-
 class Postprocessor(Section):
     type: Literal["python"] = "python"
-    postprocess_snippet: Postprocess
+    postprocess_snippet: Snippet
 
     def split(self, sample: dict, output: SolverOutput) -> list[tuple[dict, SolverOutput]]:
         """The rows to score in the place of this one: any number of them."""
-        pairs = self.postprocess_snippet(sample=sample, solver_output=output)
-        pairs = list(pairs) if isinstance(pairs, Iterable) else [pairs]
-        if not all(map(_is_pair, pairs)):
-            raise TypeError("postprocess must return a list of (sample, solver_output) pairs")
-        return pairs
-
-
-def _is_pair(pair: Any) -> bool:
-    match pair:
-        case (dict(), SolverTrace() | SingleSolverOutput()):
-            return True
-    return False
-
-
-class FirstCall(Exception):
-    """Ends a rehearsal."""
+        pairs, rows = self.postprocess_snippet(sample=sample, solver_output=output), []
+        for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
+            match pair:
+                case dict() as row, SolverTrace() | SingleSolverOutput() as result:
+                    rows.append((row, result))
+                case _:
+                    raise TypeError("postprocess must return a list of (sample, solver_output) pairs")
+        return rows
 
 
 class Solver(Section):
+    model_key: ClassVar[str | None] = ""  # the model under test
+
     postprocessor: Postprocessor | None = None
     message_format: TraceFormat = "open_responses"
 
     def solve(self, sample: dict, calls: Calls) -> SolverTrace:
         raise NotImplementedError
 
-    def model_keys(self) -> Iterable[str]:
-        """The models that it may call; "" is the one under test."""
-        return [""]
-
-    def check(self, sample: dict) -> None:
-        """Rehearse up to the first call to a model, so that a missing column is found before anything is generated."""
-
-        def stop(*_: Any) -> Future:
-            raise FirstCall
-
-        with suppress(FirstCall):
-            self.solve(sample, Calls(stop, {"seed": 0}, (), dict.fromkeys(self.model_keys(), ""), {}))
-
-    def run(self, sample: dict, calls: Calls) -> SolverOutput:
+    def run(self, sample: dict, calls: Calls) -> list[tuple[dict, SolverOutput]]:
+        """The rows to score."""
         trace = self.solve(sample, calls)
         trace.direct_ios = trace.direct_ios or calls.direct_ios()
+        output: SolverOutput = trace
         if self.message_format == "latticeflow":
-            return SingleSolverOutput(messages=trace.messages, output=trace.output, direct_ios=trace.direct_ios)
-        return trace
+            output = SingleSolverOutput(messages=trace.messages, output=trace.output, direct_ios=trace.direct_ios)
+        return self.postprocessor.split(sample, output) if self.postprocessor else [(sample, output)]

@@ -1,13 +1,11 @@
 """No model is called: the row already holds a conversation, and that is what gets scored."""
 
 import json
-from collections.abc import Iterable
 from typing import Literal
 
 from metalchat_ref.errors import InputError
 from solvers.calls import Calls
-from solvers.dtypes.outputs import SolverTrace, chat_output
-from solvers.dtypes.trace import Trace
+from solvers.dtypes import SolverTrace, Trace, chat_output
 from solvers.solving.base import Solver
 
 
@@ -25,6 +23,8 @@ def stored_trace(sample: dict, column: str) -> Trace:
 
 
 class PassThroughSolver(Solver):
+    model_key = None
+
     type: Literal["pass_through_solver"]
     trace_column: str
 
@@ -32,6 +32,3 @@ class PassThroughSolver(Solver):
         trace = stored_trace(sample, self.trace_column)
         reply = trace.get_last_assistant_text()
         return SolverTrace(trace=trace, raw_outputs=[] if reply is None else [chat_output(reply)])
-
-    def model_keys(self) -> Iterable[str]:
-        return []

@@ -3,18 +3,20 @@
 from contextlib import suppress
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from metalchat_ref.errors import InputError
 from solvers.calls import Calls, Predictor, response_of
-from solvers.dtypes.items import Item, as_item
-from solvers.dtypes.outputs import SolverTrace
-from solvers.messages import listed
+from solvers.dtypes import Item, SolverTrace, Trace, as_item
 from solvers.section import Section
 from solvers.solving.base import Solver
 from solvers.templates import JsonTemplate, Template
 
 Role = Literal["system", "user", "assistant"]
+EXPECTED = (
+    'a request is {"messages": [...]} or {"prompt": text}, with no other keys, '
+    "and each message needs a role (system, user or assistant) and a content"
+)
 
 
 class MessageTemplate(Section):
@@ -40,19 +42,15 @@ class GenericBuilder(Section):
     def build(self, sample: dict) -> list[Item] | str:
         """The messages of a chat, or the text of a raw completion."""
         request = self.template.render_json(sample=sample)
-        match request:
-            case {"prompt": str(prompt), **others} if not others:
-                return prompt
-            case {"messages": [_, *_] as messages, **others} if not others:
-                with suppress(ValueError):
-                    items = [as_item(message) for message in messages]
+        with suppress(ValidationError):
+            match request:
+                case {"prompt": str(prompt), **others} if not others:
+                    return prompt
+                case {"messages": [_, *_] as messages, **others} if not others:
+                    items = Trace(items=messages).items
                     if all(item.get("role") in get_args(Role) for item in items):
                         return items
-                problem = "each message needs a role (system, user or assistant) and a content"
-                raise InputError(f"{self.template.place}: {problem}")
-        found = f"one with {listed(request)}" if isinstance(request, dict) else f"a {type(request).__name__}"
-        expected = 'a request is {"messages": [...]} or {"prompt": text}, with no other keys'
-        raise InputError(f"{self.template.place}: {expected}; this is {found}")
+        raise InputError(f"{self.template.place}: {EXPECTED}; this is {request!r:.200}")
 
 
 class SingleTurnSolver(Solver):

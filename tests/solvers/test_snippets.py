@@ -1,3 +1,4 @@
+import asyncio
 import importlib.util
 import pickle
 import sys
@@ -10,8 +11,12 @@ from metalchat_ref import InputError
 from solvers import run_task
 from solvers.dtypes import Message
 from solvers.reading.documents import Located
-from solvers.scoring.python import ComputeScores
-from tests.solvers.support import ROWS, StandIn, write
+from solvers.snippets import Snippet
+from tests.solvers.support import ROWS, StandIn, python_scorer, solve, values, write
+
+
+def scorer(source):
+    return Snippet(source, "compute_scores_snippet")
 
 
 @pytest.mark.parametrize(
@@ -25,24 +30,24 @@ from tests.solvers.support import ROWS, StandIn, write
     ],
 )
 def test_latticeflow_is_importable_inside_a_snippet_only(imports):
-    assert ComputeScores(Located(f"{imports}\ndef compute_scores(): return Message"))() is Message
+    assert scorer(Located(f"{imports}\ndef compute_scores(): return Message"))() is Message
     assert "latticeflow" not in sys.modules and importlib.util.find_spec("latticeflow") is None
 
 
 def test_future_imports_dataclasses_and_pickling_work():
     source = "from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\nclass A:\n  x: int\n"
-    snippet = ComputeScores(Located.at(source + "async def compute_scores(sample: Nope): return A(sample).x", "f", 9))
+    snippet = scorer(Located.at(source + "async def compute_scores(sample: Nope): return A(sample).x", "f", 9))
     assert pickle.loads(pickle.dumps(snippet))(sample=3) == 3
 
 
 @given(st.permutations(["a", "b", "c"]))
 def test_arguments_bind_by_name(names):
-    snippet = ComputeScores(Located(f"def compute_scores({', '.join(names)}, d=4): return a, b, c, d"))
+    snippet = scorer(Located(f"def compute_scores({', '.join(names)}, d=4): return a, b, c, d"))
     assert snippet(a=1, b=2, c=3, e=5) == (1, 2, 3, 4)
 
 
 def test_other_names_bind_in_order():
-    assert ComputeScores(Located("def compute_scores(x, y, z=0): return x, y, z"))(a=1, b=2, c=3) == (1, 2, 0)
+    assert scorer(Located("def compute_scores(x, y, z=0): return x, y, z"))(a=1, b=2, c=3) == (1, 2, 0)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +61,7 @@ def test_other_names_bind_in_order():
 )
 def test_a_snippet_that_cannot_start_is_refused(source, message):
     with pytest.raises(InputError, match=message):
-        ComputeScores(Located.at(source, "f.py", 10))
+        scorer(Located.at(source, "f.py", 10))
 
 
 @pytest.mark.parametrize(
@@ -69,3 +74,12 @@ def test_a_traceback_points_at_the_users_line(tmp_path, value, place):
     result = run_task(task, StandIn(), write(tmp_path / "rows.jsonl", ROWS), out=tmp_path / "out")
     hint = result.samples[0]["errors"][0]["hint"]
     assert place in hint and "1 / 0" in hint and hint.count("File ") == 1
+
+
+def test_an_async_snippet_over_all_rows_runs_inside_a_notebooks_event_loop(tmp_path):
+    source = "async def compute_scores(samples): return [{'n': len(samples)}] * len(samples)"
+
+    async def notebook():
+        return solve(tmp_path, {"scorers": [python_scorer(source, type="python_all_samples")]})
+
+    assert values(asyncio.run(notebook())) == {"n_mean": 3}

@@ -1,13 +1,14 @@
-from contextlib import closing
+from itertools import count
 
-from solvers.running.batcher import Batcher
-from tests.solvers.support import StandIn
+from tests.solvers.support import numbered, python_solver, solve
+
+MANY = python_solver("""def run_solver(sample, model, trace):
+    for _ in range(100):
+        model.predict("q")
+    return trace""")
 
 
-def test_a_batch_of_calls(benchmark):
-    with closing(Batcher({"model": StandIn()}, {})) as batcher:
-
-        def call():
-            return [future.result() for future in [batcher.submit("model", "q", {"max_tokens": 1}) for _ in range(64)]]
-
-        assert len(benchmark(call)) == 64
+def test_a_hundred_batches_of_calls(benchmark, tmp_path):
+    runs = count()
+    result = benchmark(lambda: solve(tmp_path / str(next(runs)), {"solver": MANY, "scorers": []}, numbered(64)))
+    assert result.summary["num_errors"] == 0

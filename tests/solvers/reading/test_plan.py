@@ -21,6 +21,7 @@ TURNS = {
         {"solver": {"type": "pass_through_solver", "trace_column": "gold"}},
         {"scorers": [EQUALS | {"ground_truth": "{{ sample['gold'] }}"}]},
         {"scorers": [JUDGE]},
+        {"scorers": [EQUALS | {"value": "{{ sample.gold }}"}]},
     ],
 )
 def test_a_missing_column_is_reported_before_any_generation(tmp_path, definition):
@@ -29,6 +30,12 @@ def test_a_missing_column_is_reported_before_any_generation(tmp_path, definition
     with pytest.raises(InputError, match="rows.jsonl, sample 1: .*no column 'gold'; the columns are 'q', 'a'"):
         solve(tmp_path, definition, rows, model)
     assert not model.seen
+
+
+def test_a_template_that_needs_a_real_reply_is_not_refused_early(tmp_path):
+    lookup = "{{ {'x': 1, 'y': 0, 'z': 1}[model_output | string] }}"
+    result = solve(tmp_path, {"scorers": [JUDGE | {"user_prompt": lookup}]})
+    assert (result.metrics[0]["value"], result.summary["num_errors"]) == (2 / 3, 0)
 
 
 @pytest.mark.parametrize("target", ["", " ", None])

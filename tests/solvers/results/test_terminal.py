@@ -2,7 +2,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from solvers.results.terminal import progress_bar, show
-from solvers.running.threads import Progress
+from solvers.running.batcher import Progress
 from tests.solvers.support import solve
 
 

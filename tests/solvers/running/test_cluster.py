@@ -1,6 +1,7 @@
 import os
 import pickle
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -37,7 +38,7 @@ def test_results_are_those_of_one_machine_though_a_worker_dies(tmp_path):
 def test_a_worker_with_other_weights_refuses(monkeypatch):
     monkeypatch.setattr("solvers.running.cluster.identify", lambda name: {"weights": "theirs"})
     with pytest.raises(InputError, match="a worker's copy of m differs"):
-        run_chunk(pickle.dumps([]), pickle.dumps((0, {}, {"m": "m"}, {}, {"m": {"weights": "ours"}})))
+        run_chunk(pickle.dumps([]), pickle.dumps(({}, SimpleNamespace(sources={"m": "m"}), {"m": {"weights": "ours"}})))
 
 
 def test_a_loaded_model_is_refused(tmp_path):

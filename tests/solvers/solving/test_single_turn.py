@@ -24,12 +24,12 @@ def test_a_row_arrives_unchanged(tmp_path_factory, solver, text):
 @pytest.mark.parametrize(
     ("template", "message"),
     [
-        ('{"input": "x"}', "this is one with 'input'"),
+        ('{"input": "x"}', "this is {'input'"),
         ('{"prompt": "x", "temperature": 1}', "'temperature'"),
         ('{"messages": []}', "a request is"),
         ('{"messages": [{"role": "robot", "content": "x"}]}', "each message needs a role"),
         ('{"messages": [{"role": "developer", "content": "x"}]}', "each message needs a role"),
-        ("[1]", "this is a list"),
+        ("[1]", r"this is \[1\]"),
         ("{{ sample.q }}", "does not render to JSON"),
     ],
 )

@@ -43,7 +43,7 @@ class Hub(BaseHTTPRequestHandler):
         if commit not in (OLD, NEW):
             return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
         if file not in FILES:
-            return self.answer(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
+            return self.answer(404, {} if hub.is_mirror else {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
         self.answer(200, {"X-Repo-Commit": commit, "ETag": hashlib.sha256(FILES[file]).hexdigest()}, FILES[file])
         if self.command == "GET":
             self.wfile.write(FILES[file][: 20 if file == hub.cut else None])
@@ -65,6 +65,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.refs, server.log, server.cut = {"main": NEW, "v1": OLD}, [], None
+    server.is_mirror = False
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
@@ -141,7 +142,9 @@ def test_only_the_files_needed_are_fetched_each_once(hub, open_model):
     assert downloads(hub) == ["1.st", "2.st", "model.safetensors.index.json", "tokenizer.json"]
 
 
-def test_a_cached_model_makes_no_request(hub, open_model):
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_a_cached_model_makes_no_request(hub, open_model, is_mirror):
+    hub.is_mirror = is_mirror
     first = identify(open_model())
     hub.log.clear()
     assert identify(open_model()) == first and hub.log == []

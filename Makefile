@@ -17,13 +17,15 @@ bench: .venv/installed-test .venv/installed-peers
 	$(BIN)/python -m bench.peers $(ARGS)
 	$(BIN)/pytest bench
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# pip comes last, so a half-made .venv is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON=")'
+	$(PYTHON) -m venv --clear .venv
 
-.venv/installed: setup.cfg | $(BIN)/python
+.venv/installed: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-%: setup.cfg | $(BIN)/python
+.venv/installed-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

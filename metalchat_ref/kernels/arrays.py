@@ -3,6 +3,7 @@
 import math
 import mmap
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,8 +20,8 @@ def floats(x: np.ndarray, ndim: int) -> np.ndarray:
     return np.ascontiguousarray(x)
 
 
-def mismatch(op: str, **arrays: object) -> InputError:
-    shapes = (f"{name} {getattr(array, 'dtype', '')}{np.shape(array)}" for name, array in arrays.items())  # type: ignore[arg-type]
+def mismatch(op: str, **arrays: Any) -> InputError:
+    shapes = (f"{name} {getattr(array, 'dtype', '')}{np.shape(array)}" for name, array in arrays.items())
     return InputError(f"{op}: these do not fit together: {', '.join(shapes)}")
 
 

@@ -1,4 +1,4 @@
-"""Packing: lay a weight matrix out, once, in the order in which `matmul` will read it. And `embed`, which reads it back.
+"""Packing: lay a weight matrix out, once, in the order in which `matmul` will read it. `embed` reads it back.
 
 A checkpoint stores w[output, input]. The kernels want a *panel* of LANES outputs side by side for each input,
 panels[output // LANES, input, output % LANES], so that a matmul is one pass through memory from start to end.

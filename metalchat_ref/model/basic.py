@@ -154,7 +154,11 @@ class BasicTransformer(ABC):
             self._chain = self._cache.claim(self._cache.find(self._history[:-1]))
         while rest := self._history[self._chain.length :]:
             logits = self._feed(self._cache, Chunk(self._chain, rest[:CHUNK], int(len(rest) <= CHUNK)))
-        candidates = self.candidates(logits[0], self._history)
+        try:
+            candidates = self.candidates(logits[0], self._history)
+        except InputError:  # a NaN spreads to the positions just before it, so none of them may be used again
+            self._cache, self._chain = self.new_cache(), Chain()
+            raise
         return (self._sampler(candidates) if self._sampler else candidates).ids.copy()
 
     def _feed(self, cache: Cache, chunk: Chunk) -> np.ndarray:

@@ -34,8 +34,8 @@ class Kernel:
     """Decorates a function with a `prange` loop. Call it with the bytes that it will touch, then its own arguments.
 
     Little work stays on one thread, since waking the others would take longer. Only the first argument may vary in
-    dtype: each cached file then holds one signature, and processes that compile at once cannot mix them up. Pass outputs
-    as arguments of their own: numba drops a parallel loop's writes to an array that came out of a tuple.
+    dtype: each cached file then holds one signature, and processes that compile at once cannot mix them up. Pass
+    outputs as arguments of their own: numba drops a parallel loop's writes to an array that came out of a tuple.
     """
 
     def __init__(self, function: Any) -> None:

@@ -2,6 +2,7 @@ import math
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numba
 import pytest
@@ -86,3 +87,19 @@ child.start()
 child.join()
 """
     assert "'spawn'" in python(code)[1]
+
+
+@pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="a team of one cannot shrink")
+def test_a_team_works_one_short_while_its_leader_waits_for_a_cpu(tmp_path, monkeypatch):
+    schedule, team = tmp_path / "schedstat", threads.Team()
+
+    def size_at(now, waited):
+        schedule.write_text(f"0 {int(waited * 1e9)} 0")
+        with monkeypatch.context() as patch:
+            patch.setattr(threads, "SCHEDULE", schedule)
+            patch.setattr(threads, "time", SimpleNamespace(monotonic=lambda: now))
+            team.resize(2)
+        return team.size
+
+    calm, crowded, soon_after, later = size_at(10, 0), size_at(10.2, 0.1), size_at(10.6, 0.1), size_at(11.5, 0.1)
+    assert (calm, crowded, soon_after, later) == (2, 1, 1, 2)

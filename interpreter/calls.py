@@ -10,7 +10,6 @@ from typing import Any, Protocol
 from referencing.exceptions import Unresolvable
 
 from interpreter.declarations import JSON, NOT_JSON, Declaration
-from interpreter.wording import FORMAT
 
 WRAPPER = r"(?P<wrapper><tool_call>|<\|python_tag\|>)\s*"
 START = r'\A\s*+(?P<fence>```\w*+\s*+)?(?P<named>\{\s*"name"\s*:\s*"(?P<name>%s)")'
@@ -38,7 +37,10 @@ class CommandScanner(Protocol):
 
 
 class JsonCommandScanner:
-    format = FORMAT
+    format = (
+        "To call a function, respond in JSON, in this format:\n"
+        '{"name": "function_name", "arguments": {"parameter": value}}'
+    )
 
     def __init__(self) -> None:
         self.declarations: dict[str, Declaration] = {}

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from inspect import isroutine
-from io import TextIOWrapper
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -45,7 +44,7 @@ def chat(system: str | None, var: tuple[str, ...], commands: tuple[str, ...], **
     if system is not None:
         interpreter.write(Message("system", system))
     opening = list(interpreter.messages)
-    for line in lines():
+    for line in typed_lines() if sys.stdin.isatty() else cli.input_lines():
         if line.strip() == "/reset":
             interpreter.messages = list(opening)
             note("[a new conversation]")
@@ -63,11 +62,7 @@ def public_functions(path: str) -> list[Any]:
     return found
 
 
-def lines() -> Iterator[str]:
-    if not sys.stdin.isatty():
-        piped = TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape")  # the tokenizer refuses bad bytes
-        yield from (line.removesuffix("\n") for line in piped)
-        return
+def typed_lines() -> Iterator[str]:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history; Windows' console has its own)
     note("/reset starts afresh, Ctrl-C stops a reply, Ctrl-D leaves.")

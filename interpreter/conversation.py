@@ -1,24 +1,27 @@
 """The interpreter: a list of messages, rendered whole each turn through the model's own chat template.
 
 It keeps no position and no cache. The engine finds the prefix that it has already computed, so a late turn starts as
-soon as an early one, and `messages` may be edited freely. Read `calls.py` next, then `reply.py`.
+soon as an early one, and `messages` may be edited freely. Read `calls.py` next, then `frame.py`.
 """
 
 import json
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
-from interpreter import wording
+from interpreter import prompting
 from interpreter.calls import CommandScanner, JsonCommandScanner, Statement
 from interpreter.declarations import from_function
+from interpreter.frame import Frame
 from interpreter.mustache import as_text, render
 from interpreter.reply import Reply
 from interpreter.scanners import TokenScanner
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.chat import Verbatim
 from metalchat_ref.generation.model import Model
+from metalchat_ref.generation.request import Options
 
 Function = TypeVar("Function", bound=Callable)
 Handler = Callable[[Statement], Any]
@@ -57,7 +60,7 @@ class Interpreter:
             raise InputError(f"{model.name} has no chat template; a conversation needs an instruction-tuned model")
         self.model, self.template = model, model.template
         self.max_rounds, self.frame, self.on_forget = max_rounds, frame, on_forget
-        self.options = {"max_tokens": 512, **options}
+        self.options = options | {"max_tokens": Options.read(options).max_tokens}
         self.messages: list[Message] = []
         self.variables: dict[str, Any] = {}
         self.declarations: dict[str, str] = {}
@@ -74,6 +77,8 @@ class Interpreter:
             raise InputError(f"variable {name!r} is not a JSON value: {error}") from None
 
     def declare_command(self, declaration: str | dict[str, Any], handler: Handler) -> None:
+        if iscoroutinefunction(handler):
+            raise InputError("a command's handler must be a plain def: nothing would await an async one")
         name = self.command_scanner.declare(as_text(declaration))
         self.declarations[name], self.handlers[name] = as_text(declaration), handler
 
@@ -96,9 +101,15 @@ class Interpreter:
 
     def write(self, message: Message, raw: bool = False) -> None:
         """Add a message, rendered as mustache unless it is `raw`. The model does not run."""
-        commands, format = list(self.declarations.values()), self.command_scanner.format if self.handlers else ""
-        built_in = {"commands": commands, "command_format": format}, ",".join(commands), format
-        variables = self.variables | dict(zip(BUILT_IN, built_in, strict=True))
+        if not (isinstance(message, Message) and isinstance(message.content, str)):
+            raise InputError(f"write takes a Message(role, text), not {message!r:.60}")
+        commands = list(self.declarations.values())
+        format = self.command_scanner.format if commands else ""
+        variables = self.variables | {
+            "metalchat": {"commands": commands, "command_format": format},
+            "metalchat_commands": ",".join(commands),
+            "metalchat_command_format": format,
+        }
         self.messages.append(message if raw else Message(message.role, render(message.content, variables)))
 
     def read(self, sink: Callable[[str], Any] = ignore) -> Message:
@@ -109,7 +120,10 @@ class Interpreter:
             options = options | {"scanner": self.token_scanner.scan}
         reply = Reply(self.model, self.fitting_prompt(), sink, options)
         try:
-            reply.generate(self.json_scanner() if self.frame else None)
+            if self.frame and self.handlers and isinstance(self.command_scanner, JsonCommandScanner):
+                Frame(reply, self.command_scanner).generate()
+            else:
+                reply.generate()
         except KeyboardInterrupt:
             if reply.text:
                 self.messages.append(Message("assistant", Verbatim(reply.text), "interrupted"))
@@ -132,58 +146,42 @@ class Interpreter:
         raise RoundLimitError(f"the model was still calling commands after {self.max_rounds} rounds")
 
     def answer(self, statements: list[Statement], on_result: Callable[[Statement, str], Any]) -> None:
-        results, lines = [], []
+        results = []
         for statement in statements:
-            try:
-                result = f"Error: {statement.error}" if statement.error else self.handlers[statement.name](statement)
-            except Exception as error:
-                result = f"Error: {type(error).__name__}: {error}"
-            results.append(as_text(result).encode(errors="backslashreplace").decode())  # no lone surrogates
-            lines.append(wording.RESULT.format(statement.name or "the call", results[-1]))
-            on_result(statement, results[-1])
-        if self.uses_tools():
-            self.messages += [Message("tool", result, is_result=True) for result in results]
-        else:  # one turn for all, since some templates insist that turns alternate
-            self.messages.append(Message("user", "\n".join([*lines, wording.AFTER_RESULTS]), is_result=True))
+            result = as_text(self.run(statement)).encode(errors="backslashreplace").decode()  # no lone surrogates
+            on_result(statement, result)
+            results.append((statement.name, result))
+        for turn in prompting.results(self.template, self.command_scanner, results):
+            self.messages.append(Message(turn["role"], turn["content"], is_result=True))
 
-    def json_scanner(self) -> JsonCommandScanner | None:
-        """The frame and a template's `tools` are JSON, so they serve only that scanner, once it has commands."""
-        scanner = self.command_scanner
-        return scanner if self.handlers and isinstance(scanner, JsonCommandScanner) else None
-
-    def uses_tools(self) -> bool:
-        """Not Mistral's, which want calls with ids, in a wrapper that the scanner does not read."""
-        return self.template.reads_tools and "tool_call_id" not in self.template.source and bool(self.json_scanner())
+    def run(self, statement: Statement) -> Any:
+        """A command's result or, for the model to read, what went wrong."""
+        try:
+            return f"Error: {statement.error}" if statement.error else self.handlers[statement.name](statement)
+        except Exception as error:
+            return f"Error: {type(error).__name__}: {error}"
 
     def prompt(self, messages: list[Message]) -> list[int]:
-        """The ids of `messages`, telling the model of the commands that none of them shows."""
         turns = [{"role": message.role, "content": message.content} for message in messages]
-        written = "".join(message.content for message in messages if message.role != "assistant")
-        unseen = {name: text for name, text in self.declarations.items() if text not in written}
-        if not unseen:
-            return self.template.encode(turns)
-        scanner = self.json_scanner()
-        commands = [scanner.declarations[name] for name in unseen] if scanner else []
-        if self.uses_tools():
-            return self.template.encode(turns, tools=[command.tool for command in commands])
-        system = [turns.pop(0)["content"]] if turns[0]["role"] == "system" else []
-        system.append(wording.COMMANDS.format("\n".join(unseen.values())))
-        examples, format = (wording.examples(commands), []) if scanner else ([], [self.command_scanner.format])
-        return self.template.encode([{"role": "system", "content": "\n\n".join(system + format)}, *examples, *turns])
+        return prompting.encode(self.template, self.command_scanner, self.declarations, turns)
 
     def fitting_prompt(self) -> list[int]:
         """Old turns go half a context at a time, because each cut makes the engine compute the rest afresh."""
         if not self.messages:
             raise InputError("there is nothing to reply to: write a message first")
         ids, context = self.prompt(self.messages), self.model.transformer.context
-        cuts = [at for at, message in enumerate(self.messages) if message.role == "user" and not message.is_result][1:]
-        if not (self.on_forget and cuts and len(ids) + min(self.options["max_tokens"], context // 4) > context):
+        has_room = len(ids) + min(self.options["max_tokens"], context // 4) <= context
+        starts = [at for at, message in enumerate(self.messages) if message.role == "user" and not message.is_result]
+        if has_room or not self.on_forget or len(starts) < 2:
             return ids
 
         def kept(cut: int) -> list[Message]:
             return [message for at, message in enumerate(self.messages) if at >= cut or message.role == "system"]
 
-        cut = cuts[bisect_left(cuts[:-1], True, key=lambda cut: len(self.prompt(kept(cut))) <= context // 2)]
+        def is_enough(cut: int) -> bool:
+            return len(self.prompt(kept(cut))) <= context // 2
+
+        cut = starts[bisect_left(starts, True, lo=1, hi=len(starts) - 1, key=is_enough)]  # the last turn always stays
         if len(ids := self.prompt(kept(cut))) < context:  # else forgetting would not help, and the engine refuses
             forgotten = [message for message in self.messages[:cut] if message.role != "system"]
             self.messages = kept(cut)

@@ -46,10 +46,16 @@ class Declaration:
             raise InputError(f"the declaration {text[:40]!r} is not JSON: {error}") from None
         self.validator = Draft202012Validator(self.schema, registry=Registry())  # empty: a $ref is never fetched
         self.description = fields["description"]
-        properties = self.schema.get("properties", {})  # in which `true` is a schema too
-        self.properties = {key: schema if isinstance(schema, dict) else {} for key, schema in properties.items()}
+        self.properties = {key: self.resolve(schema) for key, schema in self.schema.get("properties", {}).items()}
         function = {"name": self.name, "description": self.description, "parameters": self.schema}
         self.tool = {"type": "function", "function": function}  # as chat templates expect it
+
+    def resolve(self, schema: dict[str, Any] | bool) -> dict[str, Any]:
+        """A parameter's schema, with what it refers to: an Enum's values are in `$defs`. `true` is a schema too."""
+        if isinstance(schema, bool):
+            return {}
+        target = self.schema.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"))
+        return target | schema if isinstance(target, dict) else schema
 
     def check(self, arguments: Any) -> dict[str, Any]:
         """Convert in place each value that has the wrong type, once; then validate. Raises ValueError."""
@@ -100,6 +106,8 @@ def from_function(function: Callable) -> tuple[dict[str, Any], Callable]:
     """A typed function's declaration, and a handler that calls it. Its docstring is what the model is told."""
     from pydantic import PydanticUserError, TypeAdapter, validate_call
 
+    if not inspect.isroutine(function):
+        raise InputError(f"{function!r} is not a function or a method: give it a declaration with declare_command")
     name, description = function.__name__, inspect.getdoc(function)
     try:
         schema = TypeAdapter(function).json_schema()  # type: ignore[arg-type]

@@ -1,26 +1,13 @@
-"""One reply, written in turns by the model and by us.
+"""One reply, which the model and we may write in turns: `frame.py` shows why.
 
-A small model that has opened a call soon loses its way in the JSON. So we write the frame, and ask it only for what is
-underlined. Each question is a new request for the prompt and the reply so far, which the prefix cache makes cheap.
-
-    {"name": "multiply", "arguments": {"a": 12135, "b": 9312}}
-              --------    ---------     -   -----       ----
+Each question to the model is a new request for the prompt and the reply so far, which the prefix cache makes cheap.
 """
 
-import json
-import re
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
-from string import digits
+from contextlib import closing
 from typing import Any
 
-from interpreter.calls import JsonCommandScanner
-from interpreter.declarations import JSON, NOT_JSON
 from metalchat_ref.generation.model import Model
-
-TAG = "<tool_call>"
-BODY = re.compile(r"(?P<list>\[\s*)?(?=[^\s\[\]])")  # after a wrapper; an empty list means "no call"
-AFTER_VALUE = re.compile(r"\s*(,(?=\D)|\})")  # 1,000 must not pass for 1
 
 
 class Ended(Exception):
@@ -57,87 +44,8 @@ class Reply:
         longest = max(len(tokenizer.encode(choice)) for choice in asked)
         return asked["".join(self.sample(longest, choices=list(asked), scanner=None, stop=None))]
 
-    def generate(self, frame: JsonCommandScanner | None) -> None:
-        """The model writes freely. If it opens a call, and there is a `frame`, we take over."""
-        with suppress(Ended), closing(self.sample()) as pieces:
-            for piece in pieces:
-                text = self.text + piece
-                opening = frame.opening.search(text) if frame else None
-                body = opening and (opening if opening["name"] else BODY.match(text, opening.end()))
-                self.write(text[len(self.text) : body.end() if body else None])
-                if frame and opening and body:
-                    pieces.close()
-                    self.calls(frame, opening, listed=body.lastgroup == "list")
-
-    def calls(self, frame: JsonCommandScanner, opening: re.Match, listed: bool) -> None:
-        self.call(frame, opening["name"])
-        while listed and self.choose(",", "]", "]</") == ",":
-            self.write(", ")
-            self.call(frame)
-        self.write("]" * listed + "\n```" * bool(opening["fence"]))
-        if opening["wrapper"] == TAG:
-            self.write(opening[0].removeprefix(TAG) + "</tool_call>")  # spaced as the model opened it
-            if not listed and (again := self.another_tag()):
-                self.write(again + opening[0].removeprefix(TAG))
-                self.calls(frame, opening, listed)
-        self.finish_reason = "stop"
-
-    def another_tag(self) -> str:
-        """After a call, the model may open the next. Anything else, such as a result that it makes up, is left out."""
-        text = ""
+    def generate(self) -> None:
+        """The model writes it all."""
         with closing(self.sample()) as pieces:
             for piece in pieces:
-                if not TAG.startswith((text := text + piece).lstrip()) or text.endswith(TAG):
-                    break
-        return text.partition(TAG)[0] + TAG if text.lstrip().startswith(TAG) else ""
-
-    def call(self, frame: JsonCommandScanner, name: str | None = None) -> None:
-        if name is None:
-            self.write('{"name": "')
-            name = self.choose(*(f'{each}",' for each in frame.declarations)).removesuffix('",')
-            self.write(name + '"')
-        self.write(', "')
-        self.write(self.choose('arguments":', 'parameters":'))
-        command = frame.declarations[name]
-        if "properties" in command.schema:
-            self.arguments(dict(command.properties), set(command.schema.get("required", ())))
-        else:
-            self.value(command.schema)
-        self.write("}")
-
-    def arguments(self, unused: dict[str, Any], required: set[str]) -> None:
-        more = bool(unused) and (bool(required) or self.choose(' {"', " {}", " {}}") == ' {"')
-        self.write(" {")
-        separator = '"'
-        while unused and (more or required & unused.keys()):
-            self.write(separator)
-            keys = {json.dumps(key, ensure_ascii=False)[1:] + ":": key for key in unused}
-            self.write(choice := self.choose(*keys))
-            more, separator = self.value(unused.pop(keys[choice])), ', "'
-        self.write("}")
-
-    def value(self, schema: dict[str, Any]) -> bool:
-        """Have the model fill in one value. Returns whether it would go on to another key."""
-        listed = [True, False] if schema.get("type") == "boolean" else schema.get("enum", ())
-        if values := [" " + json.dumps(each, ensure_ascii=False) for each in listed]:
-            choices = {value + end: value for value in values for end in (",", "}}")}
-            self.write(choices[choice := self.choose(*choices)])
-            return choice.endswith(",")
-        start = len(self.text)
-        if schema.get("type") == "string":
-            self.write(' "')
-        elif schema.get("type") in ("number", "integer"):  # not the digit itself: the model's token may hold several
-            self.write(self.choose(" -", ' "', *(f" {digit}" for digit in digits)).rstrip(digits))
-        text = self.text
-        with closing(self.sample()) as pieces:
-            for piece in pieces:
-                text += piece
-                with suppress(*NOT_JSON):
-                    _, end = JSON.raw_decode(text, len(text) - len(text[start:].lstrip()))
-                    if after := AFTER_VALUE.match(text, end):
-                        break
-            else:
-                self.write(text[len(self.text) :])  # the command scanner will report it as malformed
-                raise Ended
-        self.write(text[len(self.text) : end])
-        return after[1] == ","
+                self.write(piece)

@@ -6,7 +6,7 @@ function, so that `--help` is quick. Read `generation/command.py` for the smalle
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.metadata import entry_points
 from io import TextIOWrapper
 from typing import TYPE_CHECKING, Any, cast
@@ -27,15 +27,20 @@ def printable(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def text_or_input(text: str | None) -> str:
-    """A command's argument or, without one, standard input, whose last line break is the shell's and not the user's."""
-    if text is not None:
-        return text
+def input_lines() -> Iterator[str]:
+    """Standard input as UTF-8 whatever the locale, without a byte order mark or line ends."""
     cast(TextIOWrapper, sys.stdin).reconfigure(encoding="utf-8-sig", errors="strict", newline=None)
     try:
-        return sys.stdin.read().removesuffix("\n")
+        yield from (line.removesuffix("\n") for line in sys.stdin)
     except UnicodeDecodeError as error:
         raise InputError(f"standard input is not UTF-8 text: {error}") from None
+
+
+def text_or_input(text: str | None) -> str:
+    """A command's argument or, without one, all of standard input."""
+    if text is None and sys.stdin.isatty():
+        click.echo("Type the text, then Ctrl-D on a line of its own (Ctrl-Z and Enter on Windows).", err=True)
+    return "\n".join(input_lines()) if text is None else text
 
 
 class Commands(click.Group):

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -244,3 +245,21 @@ def test_a_late_turn_on_a_real_model_equals_a_cold_run():
         reply = ask(chat, question)
     turns = [{"role": message.role, "content": message.content} for message in chat.messages[:-1]]
     assert load(SMALL_MODEL, threads=1).generate(turns, **chat.options).text == reply.content
+
+
+def test_a_mistake_in_using_the_interpreter_is_refused_where_it_is_made():
+    async def later(statement): ...
+
+    with pytest.raises(InputError, match="no option 'temprature'"):
+        talking("", temprature=0.5)
+    with pytest.raises(InputError, match="plain def"):
+        talking("").declare_command(MULTIPLY, later)
+    with pytest.raises(InputError, match="not a function"):
+        talking("").command(partial(max, 1))
+    for message in ("Hello.", {"role": "user", "content": "Hello."}, Message("user", None)):
+        with pytest.raises(InputError, match="takes a Message"):
+            talking("").write(message)
+
+
+def test_an_option_of_none_is_its_default():
+    assert ask(talking("Hello.", max_tokens=None), "Hi").content == "Hello."

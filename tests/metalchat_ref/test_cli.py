@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from metalchat_ref import InputError, cli
 
 
-def run(command, *arguments):
+def run(command, *arguments, input=None):
     class One(cli.Commands):
         def get_command(self, ctx, name):
             return command
 
-    return CliRunner().invoke(One(), ["it", *arguments])
+    return CliRunner().invoke(One(), ["it", *arguments], input=input)
 
 
 def raising(error):
@@ -74,3 +74,16 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     )
     assert {"prompt", "chat", "solve", "tokenize", "trace", "kernels", "bench"} <= words
     assert not words & {"numpy", "numba", "pydantic", "jinja2", "huggingface_hub", "rich"}
+
+
+@pytest.mark.parametrize(
+    ("piped", "output"),
+    [
+        ("é\n\nb\n".encode(), ascii("é\n\nb")),
+        ("é\r\n\r\nb\r\n".encode("utf-8-sig"), ascii("é\n\nb")),
+        ("é".encode("utf-16"), "standard input is not UTF-8"),
+        ("é!".encode("cp1252"), "standard input is not UTF-8"),
+    ],
+)
+def test_standard_input_as_windows_saves_it_is_the_same_text_or_is_refused(piped, output):
+    assert output in run(click.command()(lambda: print(ascii(cli.text_or_input(None)))), input=piped).output

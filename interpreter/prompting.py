@@ -1,0 +1,70 @@
+"""How the model hears of its commands and their results: through its template's `tools`, or else in our own words.
+
+Small models are very sensitive to these words. After changing them, run `python -m bench.interpreter.calls`.
+"""
+
+from itertools import cycle
+from typing import Any
+
+from interpreter.calls import CommandScanner, JsonCommandScanner
+from interpreter.declarations import Declaration
+from interpreter.mustache import as_text
+from metalchat_ref.generation.chat import ChatTemplate
+
+Turn = dict[str, str]  # a role and a content
+COMMANDS = "You have these tools:\n{}\n\nWhen a tool can answer the question, call it. Otherwise answer in plain text."
+
+
+def has_tools(template: ChatTemplate, scanner: CommandScanner) -> bool:
+    """A template's `tools` are JSON. Mistral's want calls with ids, in a wrapper that the scanner does not read."""
+    return isinstance(scanner, JsonCommandScanner) and template.reads_tools and "tool_call_id" not in template.source
+
+
+def encode(template: ChatTemplate, scanner: CommandScanner, declared: dict[str, str], turns: list[Turn]) -> list[int]:
+    """The ids of `turns`, telling the model of the `declared` commands that none of them shows."""
+    written = "".join(turn["content"] for turn in turns if turn["role"] != "assistant")
+    unseen = {name: text for name, text in declared.items() if text not in written}
+    if not unseen:
+        return template.encode(turns)
+    notice = COMMANDS.format("\n".join(unseen.values()))
+    if not isinstance(scanner, JsonCommandScanner):
+        return template.encode(insert(turns, f"{notice}\n\n{scanner.format}", []))
+    commands = [scanner.declarations[name] for name in unseen]
+    if has_tools(template, scanner):
+        return template.encode(turns, tools=[command.tool for command in commands])
+    return template.encode(insert(turns, notice, examples(commands)))
+
+
+def results(template: ChatTemplate, scanner: CommandScanner, named: list[tuple[str, str]]) -> list[Turn]:
+    """Turns for (name, result) pairs. Without `tools` they share one, since turns may have to alternate."""
+    if has_tools(template, scanner):
+        return [{"role": "tool", "content": result} for _, result in named]
+    lines = [f"The result of {name or 'the call'} is: {result}\n" for name, result in named]
+    return [{"role": "user", "content": "".join(lines) + "Tell me the answer in a sentence."}]  # or it calls again
+
+
+def insert(turns: list[Turn], notice: str, examples: list[Turn]) -> list[Turn]:
+    """`notice` ends the system message, and `examples` follow that."""
+    if turns[0]["role"] == "system":
+        notice, turns = f"{turns[0]['content']}\n\n{notice}", turns[1:]
+    return [{"role": "system", "content": notice}, *examples, *turns]
+
+
+def examples(commands: list[Declaration]) -> list[Turn]:
+    """Told the format, a 360M model uses it for every question or for none. Shown both kinds of reply, it chooses."""
+    texts = ["What is the capital of Japan?", "The capital of Japan is Tokyo."]
+    for command in commands:
+        arguments = {key: made_up(schema, at) for at, (key, schema) in enumerate(command.properties.items())}
+        summary = command.description.partition("\n")[0].rstrip(".")
+        texts.append(f"{summary}: {', '.join(map(as_text, arguments.values()))}" if arguments else summary)
+        texts.append(f"<tool_call>{as_text({'name': command.name, 'arguments': arguments})}</tool_call>")
+    texts += ["Give me an idea for dinner.", "Try pasta with tomato sauce."]
+    return [{"role": role, "content": text} for role, text in zip(cycle(["user", "assistant"]), texts)]
+
+
+def made_up(schema: dict[str, Any], at: int) -> Any:
+    """A value of the right type for parameter number `at`, and unlike its neighbours'."""
+    if listed := schema.get("enum"):
+        return listed[at % len(listed)]
+    values = {"number": 3 + 4 * at, "integer": 3 + 4 * at, "boolean": True, "array": [], "object": {}}
+    return schema.get("default", values.get(str(schema.get("type")), "example"))

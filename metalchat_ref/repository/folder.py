@@ -100,9 +100,9 @@ class FilesystemRepository:
         return Tokenizer.from_file(self.require("tokenizer.json"))
 
     def retrieve_tensors(self) -> Mapping[str, "np.ndarray"]:
-        from metalchat_ref.repository.tensors import Safetensors, Shards
+        from metalchat_ref.repository.tensors import Safetensors, merge
 
-        return Shards(self.weight_files(), self.document or Safetensors)
+        return merge(self.weight_files(), self.document or Safetensors)
 
     def retrieve_transformer(self, options: "Config | None" = None, **settings: Any) -> "Transformer":
         """`options` replaces the model's own; `settings` are `Transformer`'s: precision, kernels, threads..."""

@@ -3,8 +3,10 @@
 The files are read, not mapped: the kernels repack every matrix, and a mapping would keep the originals resident too.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
@@ -33,6 +35,9 @@ class Safetensors(Mapping[str, np.ndarray]):
             dtype = self.file.get_slice(name).get_dtype()
             raise InputError(f"{self.path}: cannot read the {dtype} tensor {name}: {error}") from None
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.names  # Mapping's own would read the tensor to find out
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
@@ -40,25 +45,12 @@ class Safetensors(Mapping[str, np.ndarray]):
         return len(self.names)
 
 
-class Shards(Mapping[str, np.ndarray]):
-    """One document or several, as one mapping."""
-
-    def __init__(self, paths: Iterable[Path], document: Callable[[Path], Mapping[str, np.ndarray]]) -> None:
-        self.documents: dict[str, Mapping[str, np.ndarray]] = {}
-        for path in paths:
-            shard = document(path)
-            if repeated := self.documents.keys() & set(shard):
-                raise InputError(f"{path}: the tensor {min(repeated)} is in another shard too")
-            self.documents |= dict.fromkeys(shard, shard)
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.documents[name][name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.documents  # Mapping's own would read the tensor to find out
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.documents)
-
-    def __len__(self) -> int:
-        return len(self.documents)
+def merge(paths: Iterable[Path], document: Callable[[Path], Any]) -> Mapping[str, np.ndarray]:
+    """One document or several shards, as one mapping."""
+    tensors: ChainMap[str, np.ndarray] = ChainMap()
+    for path in paths:
+        shard = document(path)
+        if repeated := set(tensors) & set(shard):
+            raise InputError(f"{path}: the tensor {min(repeated)} is in another shard too")
+        tensors.maps.append(shard)
+    return tensors

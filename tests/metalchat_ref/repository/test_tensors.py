@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from metalchat_ref import InputError
-from metalchat_ref.repository.tensors import Safetensors, Shards
+from metalchat_ref.repository.tensors import Safetensors, merge
 
 
 def by_hand(path, dtype, shape, data, header_bytes=101):
@@ -56,10 +56,10 @@ def test_a_tensor_in_two_shards_is_refused(tmp_path):
     for name in "ab":
         save_file({"w": np.zeros(1), name: np.zeros(1)}, tmp_path / name)
     with pytest.raises(InputError, match="tensor w is in another shard"):
-        Shards([tmp_path / "a", tmp_path / "b"], Safetensors)
+        merge([tmp_path / "a", tmp_path / "b"], Safetensors)
 
 
 def test_listing_the_tensors_reads_none(tmp_path):
     unreadable = by_hand(tmp_path / "m.safetensors", "F8_E4M3", [4], bytes(4))
-    shards = Shards([unreadable], Safetensors)
+    shards = merge([unreadable], Safetensors)
     assert "w" in shards and "v" not in shards and list(shards) == ["w"] and shards.get("v") is None

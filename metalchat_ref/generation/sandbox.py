@@ -1,10 +1,14 @@
 """Jinja as chat templates expect it, which is as transformers sets it up, with limits: a template is a download."""
 
+import inspect
 import io
 import json
+import math
+import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from datetime import datetime
+from functools import wraps
 from typing import Any, NoReturn
 
 from jinja2 import TemplateSyntaxError, nodes, pass_context
@@ -16,8 +20,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from metalchat_ref.errors import InputError
 
 MAX_SOURCE = 200_000  # characters
-MAX_SIZE = 50_000_000  # of the prompt, of a variable, and of a product
+MAX_SIZE = 50_000_000  # of the prompt, of a variable, and of what one operation could make
 MAX_SECONDS = 5  # of CPU time
+# The operators, filters and methods that can make far more than they are given. They are checked before they run.
+FORMATTING = {"%", "format", "format_map"}
+PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice", "round", "to_bytes"}
+REPEATING = {"*", "join", "replace", "translate", "wordwrap"}
+GROWING = FORMATTING | PADDING | REPEATING
 
 
 class Generation(Extension):
@@ -31,23 +40,47 @@ class Generation(Extension):
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["*", "**"])
+    intercepted_binops = frozenset(["*", "%", "**"])
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        sizes = [abs(side) if isinstance(side, int | float) else len(side) for side in (left, right)]
         if operator == "**":
             raise InputError("it may not use **")
-        check_size(sizes[0] * sizes[1])
-        return left * right
+        return guarded(operator, self.binop_table[operator])(left, right)
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         check_time(context)
+        method = inspect.unwrap(function)  # Jinja has put a wrapper of its own round str.format
+        if hasattr(method, "__self__") and method.__name__ in GROWING:
+            function = guarded(method.__name__, function, method.__self__)
         return super().call(context, function, *arguments, **keywords)
+
+
+def guarded(name: str, function: Callable, *owner: Any) -> Callable:
+    """`function`, which is one of `GROWING`, behind a check of its arguments. A method's first is its `owner`."""
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        listed = [list(value) if isinstance(value, Iterator) else value for value in arguments]
+        values = [*owner, *listed, *keywords.values()]
+        if name not in FORMATTING:
+            check_product(*values)
+        elif isinstance(values[0], str):
+            check_size(sum(int(width) for width in re.findall(r"\d+", values[0])))
+        return function(*listed, **keywords)
+
+    return call
+
+
+def check_product(*values: Any) -> None:
+    """At worst, the result is the two largest values multiplied. Text and lists count as long as they print."""
+    sizes = [abs(value) for value in values if isinstance(value, int)]
+    sizes += [len(str(value)) for value in values if isinstance(value, Sized)]
+    check_size(math.prod(sorted(filter(None, sizes))[-2:]))
 
 
 def check_size(size: float) -> None:
     if size > MAX_SIZE:
-        raise InputError(f"it made something larger than {MAX_SIZE:,}")
+        raise InputError(f"it asked for something larger than {MAX_SIZE:,}")
 
 
 def in_size(value: Any) -> Any:
@@ -72,6 +105,7 @@ def tojson(
     value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
     """Jinja's own is for web pages: it escapes "<" and "é", and sorts keys. Models were trained on plain JSON."""
+    check_product(str(value), indent, separators)
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 
 
@@ -81,6 +115,8 @@ def raise_exception(message: str) -> NoReturn:
 
 SANDBOX = Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation])
 SANDBOX.filters.update(tojson=tojson, in_time=in_time, in_size=in_size)
+SANDBOX.filters.update({name: guarded(name, SANDBOX.filters[name]) for name in GROWING & SANDBOX.filters.keys()})
+del SANDBOX.globals["lipsum"]  # filler text, of any length
 SANDBOX.globals.update(raise_exception=raise_exception, strftime_now=lambda format: datetime.now().strftime(format))
 
 

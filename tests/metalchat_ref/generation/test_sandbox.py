@@ -20,6 +20,9 @@ data = st.recursive(st.none() | st.integers() | st.text(), lambda x: st.lists(x)
         ("{% generation %}{{ x.z * 2 }}{% endgeneration %}", "é<'é<'"),
         ("{% for key in x %}{{ key }}{{ loop.length }}{% break %}{% endfor %}", "z2"),
         ("{% for key in missing %}{% else %}none{% endfor %}", "none"),
+        ("{{ '%03d %s' % (7 % 4, 'a') }} {{ '{:>2}{b}'.format(1, b=2) }} {{ '%s!' | format(3) }}", "003 a  12 3!"),
+        ("{{ x | map('upper') | join('-') | replace('-', '+') | center(width=5) }}{{ ','.join(x) }}", " Z+A z,a"),
+        ("{{ 9999999999 | tojson }} {{ '{}'.format(9999999999) }}", "9999999999 9999999999"),
         ("  {% if x %}\na\n  {% endif %}\n", "a\n"),
     ],
 )
@@ -45,7 +48,7 @@ def test_tojson_loses_nothing(value):
         pytest.param("{{" + "(" * 5000 + "}}", "nested too deeply", id="deep expression"),
         pytest.param("{% for a in x %}" * 30 + "{% endfor %}" * 30, "nested too deeply", id="deep loops"),
         ("{{ 9 ** 999999999 }}", "may not use"),
-        ("{{ 'a' * 9999999999 }}", "larger than"),
+        ("{{ '{0.__class__.__mro__}'.format(x) }}", "unsafe"),
         ("{% set n = namespace(s='a') %}{% for a in x %}{% set n.s = n.s ~ n.s %}{% endfor %}", "larger than"),
         ("{% for a in x %}{{ 'a' * 5000 }}{% endfor %}", "larger than"),
         ("{% for a in x %}{% for b in x %}{% for c in x %}{% endfor %}{% endfor %}{% endfor %}", "ran for more"),
@@ -57,3 +60,31 @@ def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.2)
     with pytest.raises(InputError, match=message):
         Template(source).render({"x": [0] * 10_000})
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'a' * 99999",
+        "['a' * 999] * 999",
+        "'' | center(99999)",
+        "'a' | center(width=99999)",
+        "'a'.zfill(99999)",
+        "('a' | safe).ljust(99999)",
+        "['a'] | map('center', 99999) | list",
+        "[1] | batch(99999, 0) | list",
+        "('\\n' * 999) | indent(999, blank=true)",
+        "[[1]] | tojson(indent=99999)",
+        "('a' * 999).replace('a', 'b' * 999)",
+        "range(999) | map('string') | join('a' * 999)",
+        "'%99999d' % 1",
+        "'%99999d' | format(1)",
+        "'{:>99999}'.format(1)",
+    ],
+)
+def test_one_operation_that_would_make_too_much_is_refused_before_it_runs(expression, monkeypatch):
+    template = "{{ (" + expression + ") | length }}"  # the result is never printed or stored, where it would be seen
+    assert Template(template).render({}).isdigit()
+    monkeypatch.setattr(sandbox, "MAX_SIZE", 10_000)
+    with pytest.raises(InputError, match="larger than"):
+        Template(template).render({})

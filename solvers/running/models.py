@@ -79,8 +79,10 @@ class Models:
                 settings["cache_bytes"] = self.loading["cache_bytes"]
             settings["kernels"] = (self.loading.get("kernels") or kernels.NUMBA).describe()
             return loading.identify(source) | settings
-        if not hasattr(source, "transformer") or not ("/" in source.name or source.name and Path(source.name).is_dir()):
-            return {"name": source.name or uuid4().hex}  # nothing tells nameless models apart, so they never resume
+        if not source.name:
+            return {"name": uuid4().hex}  # nothing would tell it from the next nameless model, so it never resumes
+        if not hasattr(source, "transformer") or not ("/" in source.name or Path(source.name).is_dir()):
+            return {"name": source.name}
         settings = {"precision": source.transformer.precision, "context": source.transformer.context}
         return loading.identify(source.name) | settings | {"kernels": source.transformer.kernels.describe()}
 

@@ -12,8 +12,7 @@ from typing import Any
 
 from bench.peers.process import Unmeasured
 from metalchat_ref.cli import load_model
-from metalchat_ref.kernels import peak
-from metalchat_ref.measure import limits, speed
+from metalchat_ref.measure import limits, peak, speed
 
 TOP_P = {"temperature": 0.8, "top_p": 0.9}
 

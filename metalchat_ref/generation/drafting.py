@@ -1,6 +1,6 @@
 """Drafting: guess the next few tokens cheaply, and let the model check them all in one forward pass.
 
-One stream's speed is set by reading the weights, and a pass over six tokens reads them no more than a pass over one.
+One stream's speed is set by reading the weights, and a pass over a few tokens reads them no more than a pass over one.
 The engine keeps a guess only if it is the very token that the model then samples, so the text never changes.
 """
 

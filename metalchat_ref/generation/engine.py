@@ -13,7 +13,8 @@ import numpy as np
 from metalchat_ref.generation.request import Request
 from metalchat_ref.kernels import threads
 from metalchat_ref.kernels.paging import PAGE
-from metalchat_ref.model.basic import CHUNK, BasicTransformer, Batch, Chunk
+from metalchat_ref.model.basic import BasicTransformer
+from metalchat_ref.model.batch import CHUNK, Batch, Chunk
 
 MOST_RUNNING = 64
 MOST_DRAFTED = 12  # rows in a step, up to which reading the weights still takes longer than multiplying by them
@@ -33,7 +34,7 @@ class Engine:
 
     def submit(self, request: Request) -> None:
         request.finish_if_full()
-        self.waiting.append(request)
+        self.waiting.append(request)  # from any thread: a deque needs no lock for this
 
     def step(self) -> list[Request]:
         """One forward pass. Returns the requests that have ended. Any thread may call it."""

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from metalchat_ref.errors import InputError
+from metalchat_ref.errors import InputError, is_number, whole
 from metalchat_ref.generation import samplers
 from metalchat_ref.generation.stopping import StopStrings
-from metalchat_ref.model.basic import Candidates, Number, Sampler, whole
+from metalchat_ref.model.basic import Candidates, Sampler
 from metalchat_ref.model.cache import Chain
 from metalchat_ref.tokenizer import Tokenizer
 
@@ -19,7 +19,8 @@ from metalchat_ref.tokenizer import Tokenizer
 class Completion:
     text: str
     tokens: list[int]  # without the end-of-sequence token
-    finish_reason: str  # "eos"; "stop": a stop string, the scanner, or a choice made; "length": max_tokens; "context"
+    # "eos"; "stop" for a stop string, the scanner or a choice made; "length" for max_tokens; "context"; "cancelled"
+    finish_reason: str
     prompt_tokens: int
 
 
@@ -52,16 +53,16 @@ class Options:
         stages: list[Sampler] = []
         if self.repetition_penalty != 1:
             stages += [samplers.RepetitionPenalty(self.repetition_penalty)]
-        filters: list[Sampler] = [samplers.TopK(self.top_k), samplers.TopP(self.top_p), samplers.MinP(self.min_p)]
         if self.temperature == 0:
             stages += [samplers.greedy]
         else:
-            stages += [samplers.Temperature(self.temperature), *filters, samplers.Multinomial(self.seed)]
+            stages += [samplers.Temperature(self.temperature), samplers.TopK(self.top_k), samplers.TopP(self.top_p)]
+            stages += [samplers.MinP(self.min_p), samplers.Multinomial(self.seed)]
         return samplers.Sequential(stages)
 
 
 def _checked(name: str, value: Any) -> Any:
-    """An option's value, if it is of the right kind. Some samplers narrow the range further."""
+    """An option's value, if it is of the right kind."""
     match name:
         case "seed":
             return whole(name, value)
@@ -76,8 +77,8 @@ def _checked(name: str, value: Any) -> Any:
         case "ignore_eos":
             kind, fits = "True or False", isinstance(value, bool)
         case _:  # beyond these, the logits would leave float32
-            least = 1e-6 if name == "repetition_penalty" else 0
-            kind, fits = f"a number from {least} to 1e6", isinstance(value, Number) and bool(least <= value <= 1e6)
+            least, most = 1e-6 if name == "repetition_penalty" else 0, 1 if name in ("top_p", "min_p") else 1e6
+            kind, fits = f"a number from {least} to {most:g}", is_number(value) and bool(least <= value <= most)
     if not fits:
         raise InputError(f"{name} must be {kind}, not {value!r}")
     return value

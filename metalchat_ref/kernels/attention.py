@@ -36,13 +36,13 @@ def definition(
     softmax: Callable[[np.ndarray], np.ndarray] = softmax.definition,
 ) -> np.ndarray:
     """q (T, H, Dh), one layer's keys and values with the new tokens already stored -> (T, H, Dh)."""
-    groups, head_dim = keys.shape[1:3]
+    kv_heads, head_dim = keys.shape[1:3]
     mixed = []
     for queries, (start, count, pages) in zip(np.split(q, layout.rows[1:-1]), layout.spans, strict=True):
         seen = start + count
         k = np.concatenate(keys[list(pages)], axis=2)[:, None, :, :seen].astype(q.dtype)  # (G, 1, Dh, S)
         v = np.concatenate(values[list(pages)], axis=1)[:, None, :seen, :head_dim].astype(q.dtype)  # (G, 1, S, Dh)
-        scores = queries.swapaxes(0, 1).reshape(groups, -1, count, head_dim) * scale @ k  # (G, H/G, T, S)
+        scores = queries.swapaxes(0, 1).reshape(kv_heads, -1, count, head_dim) * scale @ k  # (G, H/G, T, S)
         distance = np.arange(start, seen)[:, None] - np.arange(seen)
         scores[..., (distance < 0) | (distance >= (window or seen))] = -np.inf
         weights = softmax(scores.reshape(-1, count, seen)).reshape(scores.shape)  # softmax sees (H, T, S)
@@ -89,24 +89,24 @@ def _weigh(scores: np.ndarray, first: int, end: int, seen: tuple[int, int]) -> n
 
 @helper
 def _tile(q: Any, keys: Any, values: Any, where: Any, scale: float, window: int, scratch: Any, out: Any) -> None:
-    """Up to 6 of one sequence's queries that share key/value head g. Query m is head m % group of token m // group."""
+    """Up to 6 of one sequence's queries for key/value head g. Query m is head m % sharing of token m // sharing."""
     (positions, pages, g, m, rows), (queries, scores, mixed, sums) = where, scratch
-    group, head_dim = q.shape[1] // keys.shape[1], q.shape[2]
+    sharing, head_dim = q.shape[1] // keys.shape[1], q.shape[2]
     for r in range(rows):
-        t, h = divmod(m + r, group)
+        t, h = divmod(m + r, sharing)
         for i in range(head_dim):
-            queries[r, i] = q[t, g * group + h, i] * np.float32(scale)
-    seen = max(positions[m // group] + 1 - window, 0), positions[(m + rows - 1) // group] + 1
+            queries[r, i] = q[t, g * sharing + h, i] * np.float32(scale)
+    seen = max(positions[m // sharing] + 1 - window, 0), positions[(m + rows - 1) // sharing] + 1
     _score(rows, queries, keys, pages, g, seen, scores)
     for r in range(rows):
-        end = positions[(m + r) // group] + 1
+        end = positions[(m + r) // sharing] + 1
         sums[r] = _weigh(scores[r], max(end - window, 0), end, seen)
     _mix(rows, scores, values, pages, g, seen, mixed)
     for r in range(rows):
-        t, h = divmod(m + r, group)
+        t, h = divmod(m + r, sharing)
         inverse = np.float32(1) / sums[r]
         for i in range(head_dim):
-            out[t, g * group + h, i] = mixed[r, i] * inverse
+            out[t, g * sharing + h, i] = mixed[r, i] * inverse
 
 
 @Kernel
@@ -119,11 +119,11 @@ def _attention(
     pages: np.ndarray,
     scale: float,
     window: int,
-    team: int,
+    members: int,
     out: np.ndarray,
 ) -> None:
-    group = q.shape[1] // keys.shape[1]
-    for member in prange(team):
+    sharing = q.shape[1] // keys.shape[1]
+    for member in prange(members):
         scratch = (
             np.empty((HEIGHT, q.shape[2]), np.float32),
             np.empty((HEIGHT, pages.shape[1] * PAGE + 16), np.float32),  # + 16: rows must not share cache sets
@@ -133,9 +133,9 @@ def _attention(
         job = 0
         for g in range(keys.shape[1]):
             for b in range(len(pages)):
-                for m in range(rows[b] * group, rows[b + 1] * group, HEIGHT):
-                    if job % team == member:  # later tokens see more, so threads take turns instead of halves
-                        where = positions, pages[b], g, m, min(HEIGHT, rows[b + 1] * group - m)
+                for m in range(rows[b] * sharing, rows[b + 1] * sharing, HEIGHT):
+                    if job % members == member:  # later tokens see more, so threads take turns instead of halves
+                        where = positions, pages[b], g, m, min(HEIGHT, rows[b + 1] * sharing - m)
                         _tile(q, keys, values, where, scale, window, scratch, out)
                     job += 1
 

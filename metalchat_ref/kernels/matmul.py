@@ -17,12 +17,14 @@ from metalchat_ref.kernels.pack import Packed
 from metalchat_ref.kernels.simd.jit import Kernel, any_height, helper
 from metalchat_ref.kernels.simd.numbers import narrow
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
-from metalchat_ref.kernels.simd.words import load, multiply_add, store
+from metalchat_ref.kernels.simd.words import load, multiply_add, reload, store
 from metalchat_ref.kernels.threads import team
-from metalchat_ref.kernels.tiling import claim, fetch, look_ahead, plan, share
+from metalchat_ref.kernels.tiling import fetch, fetch_output, look_ahead, plan, share
 
 HEIGHT = 6
-# What an input is rounded to, and what a lane of inputs is read as. numba takes arrays far quicker than dtypes.
+SWEEP_BYTES = 384 << 10  # this much of a panel stays in the L2 cache, beside the next; a longer one takes more sweeps
+
+# What inputs are rounded to, and what a lane of them is read as. As arrays, which numba takes far quicker than dtypes.
 FLOATS = np.empty(0, np.float32), np.empty(0, np.float32)
 PAIRS = np.empty(0, np.uint16), np.empty(0, np.uint32)
 
@@ -33,34 +35,46 @@ def definition(x: np.ndarray, w: np.ndarray) -> np.ndarray:
 
 
 @any_height(HEIGHT)
-def _tile(sums: Any, x: np.ndarray, panels: np.ndarray, out: np.ndarray, m: int, p: int, ahead: Any) -> None:
-    claim(sums, out, m, p)
-    for k in range(panels.shape[1]):
+def _tile(sums: Any, x: Any, panels: Any, out: Any, m: int, p: int, steps: tuple[int, int], ahead: Any) -> None:
+    fetch_output(sums, out, m, p)
+    if steps[0] > 0:
+        sums = reload(out, (m, p * LANES), sums)
+    for k in range(*steps):
         fetch(sums, panels, p, k, ahead)
         sums = multiply_add(sums, load(panels, (p, k, 0)), x, (m, k))
     store(out, (m, p * LANES), sums)
 
 
 @helper
-def _copy(x: np.ndarray, inputs: np.ndarray) -> None:
+def _part(x: np.ndarray, panels: np.ndarray, out: np.ndarray, part: int, parts: int) -> None:
+    """One thread's share of the pairs of a panel and a tile."""
+    tiles = -(-len(x) // HEIGHT)
+    sweeps = -(-panels[0].size * panels.itemsize // SWEEP_BYTES) if tiles > 1 else 1
+    for sweep in range(sweeps):
+        steps = share(panels.shape[1], sweep, sweeps)
+        for visit in range(*share(len(panels) * tiles, part, parts)):
+            p, tile = divmod(visit, tiles)
+            m, end = share(len(x), tile, tiles)
+            _tile(end - m, x, panels, out, m, p, steps, look_ahead(panels, p, steps, tile, tiles))
+
+
+@helper
+def _round(x: np.ndarray, rounded: np.ndarray) -> None:
     for t in range(len(x)):
         for i in range(x.shape[1]):
-            inputs[t, i] = narrow(x[t, i], inputs)
-        inputs[t, x.shape[1]] = 0  # the partner of an odd last input
+            rounded[t, i] = narrow(x[t, i], rounded)
+        rounded[t, x.shape[1]] = 0  # the partner of an odd last input
 
 
 @Kernel
-def _matmul(panels: Any, x: Any, like: Any, lane: Any, blocks: int, parts: int, out: np.ndarray) -> None:
+def _matmul(panels: Any, x: Any, rounded_as: Any, read_as: Any, blocks: int, parts: int, out: np.ndarray) -> None:
     for job in prange(blocks * parts):
         block, part = divmod(np.int64(job), parts)
         first, end = share(len(x), block, blocks)
-        rows, results = x[first:end], out[first:end]
-        inputs = np.empty((len(rows), x.shape[1] // 32 * 32 + 32), like.dtype)  # this thread's own copy
-        _copy(rows, inputs)
-        lanes, tiles = inputs.view(lane.dtype), -(-len(rows) // HEIGHT)
-        for visit in range(*share(len(panels) * tiles, part, parts)):
-            p, m = visit // tiles, visit % tiles * HEIGHT
-            _tile(len(rows) - m, lanes, panels, results, m, p, look_ahead(visit, panels, tiles))
+        # Each thread has its own copy of the inputs, in rows of whole cache lines with an entry to spare.
+        rounded = np.empty((end - first, x.shape[1] // 32 * 32 + 32), rounded_as.dtype)
+        _round(x[first:end], rounded)
+        _part(rounded.view(read_as.dtype), panels, out[first:end], part, parts)
 
 
 def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
@@ -73,6 +87,6 @@ def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
     if w.scales:
         matmul_int.multiply_into(out, x, w)
     else:
-        like, lane = PAIRS if BF16_DOT and w.precision == "bf16" else FLOATS
-        _matmul(panels.nbytes * len(x), panels, x, like, lane, *plan(len(x), team.size), out)
+        inputs_as = PAIRS if BF16_DOT and w.precision == "bf16" else FLOATS
+        _matmul(panels.nbytes * len(x), panels, x, *inputs_as, *plan(len(x), team.size), out)
     return out[:, : w.shape[0]]

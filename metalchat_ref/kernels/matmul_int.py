@@ -26,7 +26,7 @@ from metalchat_ref.kernels.simd.words import (
     to_float,
 )
 from metalchat_ref.kernels.threads import team
-from metalchat_ref.kernels.tiling import claim, fetch, look_ahead, plan, share
+from metalchat_ref.kernels.tiling import fetch, fetch_output, look_ahead, plan, share
 
 HEIGHT = 4  # lower than for floats, since each sum is held twice: as an integer and as a float
 WORDS = GROUP // 4
@@ -65,7 +65,7 @@ def _group(exact: Any, x: np.ndarray, panels: np.ndarray, m: int, p: int, g: int
 def _tile(sums: Any, inputs: Any, weights: Any, out: np.ndarray, m: int, p: int, ahead: Any) -> None:
     (x, x_scales, starts), (panels, group_scales, row_scales) = inputs, weights
     groups = group_scales.shape[1]
-    claim(sums, out, m, p)
+    fetch_output(sums, out, m, p)
     prefetch(row_scales, (p + 1) * LANES)
     for g in range(groups):
         prefetch(group_scales, (p * groups + g + 8) * LANES)
@@ -89,8 +89,9 @@ def _matmul(
         inputs, weights = (integers.view(np.int32), scales, starts), (panels, group_scales, row_scales)
         tiles = -(-len(rows) // HEIGHT)
         for visit in range(*share(len(panels) * tiles, part, parts)):
-            p, m = visit // tiles, visit % tiles * HEIGHT
-            _tile(len(rows) - m, inputs, weights, results, m, p, look_ahead(visit, panels, tiles))
+            p, tile = divmod(visit, tiles)
+            m, below = share(len(rows), tile, tiles)
+            _tile(below - m, inputs, weights, results, m, p, look_ahead(panels, p, (0, panels.shape[1]), tile, tiles))
 
 
 def multiply_into(out: np.ndarray, x: np.ndarray, w: Packed) -> None:

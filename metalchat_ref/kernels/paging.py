@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike
 from metalchat_ref.errors import InputError
 from metalchat_ref.kernels.arrays import aligned, floats, mismatch
 from metalchat_ref.kernels.simd.jit import Kernel
-from metalchat_ref.kernels.simd.numbers import CARRIERS, carried, narrow
+from metalchat_ref.kernels.simd.numbers import BF16, CARRIERS, F16, FLOAT32, carried, narrow
 
 PAGE = 64
 
@@ -48,6 +48,11 @@ class Layout:
         self.slots = self.pages[owners, self.positions // PAGE] * PAGE + self.positions % PAGE  # (T,)
         self.last_page = int(self.pages.max())
         self.pairs = int(self.positions.sum()) + len(self.positions)  # of a query and a key that it can see
+
+
+def cache_dtype(precision: str) -> np.dtype:
+    """Keys and values take 16 bits, except in the exact mode."""
+    return FLOAT32 if precision == "f32" else F16 if F16 in CARRIERS else BF16
 
 
 def new_pool(pages: int, heads: int, head_dim: int, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:

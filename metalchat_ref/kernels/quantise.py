@@ -35,6 +35,7 @@ def definition(w: np.ndarray, precision: str) -> Quantised:
     # The largest weight, with its sign, goes to the `low` end, which in 4 bits has one level more.
     peaks = np.where(groups.max(-1) >= -groups.min(-1), groups.max(-1), groups.min(-1))
     steps = peaks / f32(low)
+    # Steps are rounded up, so that each peak still fits, and the largest becomes 127 times the row's scale.
     row_scales = np.abs(steps).max(-1) / f32(126.5) + TINY
     group_scales = np.copysign(np.floor(np.abs(steps) / row_scales[:, None]) + 1, steps)
     integers = np.rint(groups * (1 / (group_scales * row_scales[:, None]))[..., None]).clip(low, high)

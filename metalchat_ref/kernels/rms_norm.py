@@ -1,7 +1,8 @@
 """RMSNorm: scale each token's vector to a root mean square of 1, then weigh its entries.
 
 The smallest op, and the pattern for all of them: the NumPy `definition`, then a numba kernel, then `tuned`, which
-checks the arguments and calls it. Read `rope.py` next.
+checks the arguments and calls it, telling it first how many bytes of work it is. The kernel sums with the words of
+`simd/words.py`, whose order of adding is fixed. Read `rope.py` next.
 """
 
 import numpy as np

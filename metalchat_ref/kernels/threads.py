@@ -60,7 +60,8 @@ def _lead() -> None:
 
 def _serve(threads: int, function: Callable, args: tuple, reply: SimpleQueue) -> None:
     try:
-        reply.put((run(threads, function, *args), None))
+        team.resize(threads)
+        reply.put((function(*args), None))
     except BaseException as error:
         reply.put((None, error))
 
@@ -106,7 +107,7 @@ def _start() -> tuple[int, threading.Thread]:
     leader = threading.Thread(target=_lead, name="kernels", daemon=True)
     leader.start()
     process = os.getpid()
-    atexit.register(lambda: process == os.getpid() and run(1, int))  # let a pass that Ctrl-C left behind end first
+    atexit.register(lambda: process == os.getpid() and run(1, lambda: None))  # wait for a pass that Ctrl-C left behind
     return process, leader
 
 
@@ -115,8 +116,7 @@ def run(threads: int, function: Callable[..., Result], *args: Any) -> Result:
     process, leader = start()
     if process != os.getpid():
         raise RuntimeError("Kernels cannot run after a fork: start workers with multiprocessing's 'spawn' method.")
-    if threading.current_thread() is leader:
-        team.resize(threads)
+    if threading.current_thread() is leader:  # a draft model, inside a step: it keeps the team that is there
         return function(*args)
     reply: SimpleQueue = SimpleQueue()
     _calls.put((threads, function, args, reply))

@@ -33,13 +33,16 @@ def share(count: int, member: int, members: int) -> tuple[int, int]:
 
 
 @helper
-def look_ahead(visit: int, panels: np.ndarray, tiles: int) -> tuple[int, int]:
-    """The (start, pace), in entries, of what this visit should `fetch`: an equal share of one panel's worth.
+def look_ahead(panels: np.ndarray, p: int, steps: tuple[int, int], tile: int, tiles: int) -> tuple[int, int]:
+    """The (start, pace) of what a tile should `fetch`: at step k, the entry start + k * pace of the panels.
 
-    A visit is one tile on one panel, numbered panel by panel. A lone tile stays just ahead of its own reading;
-    many tiles, nearly a whole panel ahead.
+    A lone tile stays just ahead of its own reading. Several take equal shares of the same steps of the next panel.
     """
-    return (visit + tiles - 1) * panels.shape[1] * LANES // tiles + LEAD, -(-LANES // tiles)
+    if tiles == 1:
+        return p * panels.shape[1] * LANES + LEAD, LANES
+    (first, end), pace = steps, -(-LANES // tiles)
+    start = ((p + 1) * panels.shape[1] + first) * LANES + share((end - first) * LANES, tile, tiles)[0]
+    return start - first * pace, pace
 
 
 @helper
@@ -55,7 +58,7 @@ def fetch(tile: Any, panels: np.ndarray, p: int, k: int, ahead: tuple[int, int])
 
 
 @helper
-def claim(tile: Any, out: np.ndarray, m: int, p: int) -> None:
+def fetch_output(tile: Any, out: np.ndarray, m: int, p: int) -> None:
     """Ask early for the place where a tile will be stored, which may be in another core's cache."""
     for r in range(height(tile)):
         prefetch_to_write(out, (m + r) * out.shape[1] + p * LANES)

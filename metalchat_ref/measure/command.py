@@ -31,8 +31,7 @@ def bench(tokens: int, steps: int, streams: int, rounds: int, as_json: bool, **l
 
 
 def measure(model: "Model", tokens: int, steps: int, streams: int, rounds: int) -> dict[str, Any]:
-    from metalchat_ref.kernels import peak
-    from metalchat_ref.measure import limits, speed
+    from metalchat_ref.measure import limits, peak, speed
 
     t, depth = cast("Transformer", model.transformer), DEPTH + steps // 2
     works = {

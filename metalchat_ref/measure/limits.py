@@ -5,7 +5,7 @@ Arithmetic: every token multiplies by every weight, and by the keys and values b
 So one stream is bound by memory, and a long prompt by arithmetic. Read `command.py` next.
 """
 
-from metalchat_ref.model.basic import CHUNK
+from metalchat_ref.model.batch import CHUNK
 from metalchat_ref.model.config import Config
 from metalchat_ref.model.transformer import Transformer
 

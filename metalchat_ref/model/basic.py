@@ -3,54 +3,22 @@
 `transformer.py` has the real `forward`. A scripted one can stand in for it, under the engine and the interpreter too.
 """
 
-import math
 import operator
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from metalchat_ref.errors import InputError
+from metalchat_ref.errors import InputError, whole
 from metalchat_ref.kernels import threads as kernel_threads
-from metalchat_ref.kernels.paging import PAGE, Layout, Span
-from metalchat_ref.kernels.simd.numbers import BF16, CARRIERS, F16, FLOAT32
+from metalchat_ref.kernels.paging import PAGE, cache_dtype
+from metalchat_ref.model.batch import CHUNK, Batch, Chunk
 from metalchat_ref.model.cache import Cache, Chain, page_bytes
 from metalchat_ref.model.config import Config
 
-CHUNK = 512  # the most tokens in one forward pass: enough to keep the multipliers busy, few enough to stay in cache
 CACHE_BYTES = 2 << 30
-
-Number = int | float | np.integer | np.floating
-
-
-def whole(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> int:
-    """A user's argument as an int, if it is a whole number in this range. 2e9 is one."""
-    if isinstance(value, bool) or not isinstance(value, Number) or abs(value) == math.inf or value % 1:
-        raise InputError(f"{name} must be a whole number, not {value!r}")
-    if not least <= (number := int(value)) <= most:
-        raise InputError(f"{name} must be at {f'least {least}' if number < least else f'most {most}'}, not {number}")
-    return number
-
-
-class Chunk(NamedTuple):
-    """New tokens for a sequence whose cache has room for them. Logits are wanted for the last `wanted`."""
-
-    chain: Chain
-    tokens: list[int]
-    wanted: int
-
-
-class Batch:
-    """Chunks laid end to end: the input of one forward pass."""
-
-    def __init__(self, chunks: Sequence[Chunk]) -> None:
-        self.chunks = chunks
-        self.ids = np.array([token for chunk in chunks for token in chunk.tokens])  # (T,)
-        self.layout = Layout([Span(c.chain.length, len(c.tokens), [p.number for p in c.chain.pages]) for c in chunks])
-        ends = self.layout.rows[1:].tolist()
-        self.wanted = [row for c, end in zip(chunks, ends, strict=True) for row in range(end - c.wanted, end)]
 
 
 class Candidates(NamedTuple):
@@ -76,12 +44,12 @@ class BasicTransformer(ABC):
         threads: int | None = None,
         context: int | None = None,
         cache_bytes: int | None = None,
-        exact: bool = False,
+        precision: str = "auto",
     ) -> None:
         self.config, most = config, config.max_position_embeddings
         self.threads = kernel_threads.resolve(None if threads is None else whole("threads", threads))
         self.context = most if context is None else whole("context", context, 1, most)
-        self._cache_dtype = FLOAT32 if exact else F16 if F16 in CARRIERS else BF16
+        self._cache_dtype = cache_dtype(precision)
         size, one_sequence = page_bytes(config, self._cache_dtype), -(-self.context // PAGE)
         self._pages = max(CACHE_BYTES // size, one_sequence)
         if cache_bytes is not None:  # it has to hold a context that was asked for; the default one shrinks to fit

@@ -15,6 +15,7 @@ from metalchat_ref.model.config import Config
 FIRST_BYTES = 512 << 20  # of address space; a page takes memory only once it is used
 # With this much lying idle, the cache recycles pages instead of growing. The count keeps `find` quick for tiny models.
 IDLE_BYTES, IDLE_PAGES = 192 << 20, 256
+RECYCLE_LOSS = 12  # cached tokens that are not worth the copy of a page
 
 Pool = tuple[np.ndarray, np.ndarray]  # one layer's keys and values
 
@@ -88,8 +89,8 @@ class Cache:
             self._idle.pop(page, None)
         if rest:
             source = found.pages[whole]
-            if not (source.users or source.children):  # the end of a finished sequence: recycle it in place
-                self._forget(source)
+            if not (source.users or source.children) and len(source.tokens) - rest < RECYCLE_LOSS:
+                self._forget(source)  # a finished sequence is being continued, so take its last page over
             if not self.reserve(chain, rest):
                 return chain
             if (copy := chain.pages[whole]).number != source.number:

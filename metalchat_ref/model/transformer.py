@@ -15,7 +15,8 @@ import numpy as np
 
 from metalchat_ref.kernels import NUMBA, Kernels
 from metalchat_ref.kernels.paging import Layout
-from metalchat_ref.model.basic import BasicTransformer, Batch
+from metalchat_ref.model.basic import BasicTransformer
+from metalchat_ref.model.batch import Batch
 from metalchat_ref.model.cache import Cache, Pool
 from metalchat_ref.model.config import Config
 from metalchat_ref.model.weights import Layer, Linear, Weights
@@ -32,7 +33,7 @@ class Transformer(BasicTransformer):
         context: int | None = None,
         cache_bytes: int | None = None,
     ) -> None:
-        super().__init__(config, threads, context, cache_bytes, exact=precision == "f32")
+        super().__init__(config, threads, context, cache_bytes, precision)
         self.kernels = kernels or NUMBA
         self.weights = Weights(config, tensors, precision, self.kernels, self.threads)
         self.precision, self.weight_bytes = self.weights.precision, self.weights.nbytes
@@ -62,9 +63,9 @@ class Transformer(BasicTransformer):
     ) -> np.ndarray:
         """(T, D) -> (T, D): each token gathers from the tokens before it."""
         config, kernels = self.config, self.kernels
-        heads, groups = config.num_attention_heads, config.num_key_value_heads
+        heads, kv_heads = config.num_attention_heads, config.num_key_value_heads
         qkv = self.linear(self.norm(x, layer.attention_norm), layer.qkv_proj).reshape(len(x), -1, config.head_dim)
-        q, k, v = qkv[:, :heads], qkv[:, heads:-groups], qkv[:, -groups:]  # (T, H, Dh), (T, G, Dh), (T, G, Dh)
+        q, k, v = qkv[:, :heads], qkv[:, heads:-kv_heads], qkv[:, -kv_heads:]  # (T, H, Dh), (T, G, Dh), (T, G, Dh)
         q = kernels.rope(self.norm(q, layer.q_norm), *angles)
         k = kernels.rope(self.norm(k, layer.k_norm), *angles)
         kernels.store(k, v, *pool, layout)

@@ -45,6 +45,8 @@ class Weights:
     def __init__(self, config: Config, tensors: Mapping[str, np.ndarray], precision: str, kernels: Kernels, team: int):
         if precision not in PRECISIONS:
             raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
+        if not isinstance(kernels, Kernels):
+            raise InputError(f"kernels must be a set from metalchat_ref.kernels, such as NUMPY, not {kernels!r}")
         self._config, self._tensors, self._asked, self._kernels, self._team = config, tensors, precision, kernels, team
         # Old checkpoints stored RoPE's frequencies, which follow from the config.
         self._unread = {name for name in tensors if not name.endswith("rotary_emb.inv_freq")}

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from metalchat_ref.kernels.paging import PAGE, Layout, Span, new_pool
-from metalchat_ref.kernels.simd.numbers import BF16, CARRIERS, F16, FLOAT32
+from metalchat_ref.kernels.paging import PAGE, Layout, Span, cache_dtype, new_pool
 
 
 class Inputs:
@@ -11,7 +10,7 @@ class Inputs:
 
     def __init__(self, precision: str = "f32", seed: int = 0) -> None:
         self.random = np.random.default_rng(seed)
-        self.cache_dtype = FLOAT32 if precision == "f32" else F16 if F16 in CARRIERS else BF16
+        self.cache_dtype = cache_dtype(precision)
 
     def normal(self, *shape: int) -> np.ndarray:
         return self.random.standard_normal(shape, np.float32)

@@ -4,7 +4,7 @@ import pytest
 
 from metalchat_ref import load
 from metalchat_ref.kernels import threads
-from metalchat_ref.model.basic import Batch, Chunk
+from metalchat_ref.model.batch import Batch, Chunk
 from metalchat_ref.model.cache import Chain
 from tests import tiny
 from tests.support import SMALL_MODEL

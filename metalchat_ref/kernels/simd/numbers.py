@@ -11,11 +11,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from metalchat_ref.kernels.arrays import FLOAT32
 from metalchat_ref.kernels.simd.products import F32, I16, I32, vector
 from metalchat_ref.kernels.simd.target import F16_LOADS
 
-BF16, F16, FLOAT32 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.float16), np.dtype(np.float32)
-CARRIERS = {BF16: np.dtype(np.uint16), FLOAT32: FLOAT32} | ({F16: np.dtype(np.int16)} if F16_LOADS else {})
+BF16, F16 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.float16)
+CARRIERS: dict[np.dtype, np.dtype] = {FLOAT32: FLOAT32, BF16: np.dtype(np.uint16)}
+if F16_LOADS:
+    CARRIERS[F16] = np.dtype(np.int16)
 
 
 def carried(array: np.ndarray) -> np.ndarray:

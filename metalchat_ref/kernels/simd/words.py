@@ -73,6 +73,17 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def reload(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """The tile, as tall as `like`, that `store` put there."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        rows = [_address(context, b, signature, args, 0, r) for r in range(like.rows)]
+        return cgutils.pack_array(b, [b.load(b.bitcast(row, vector(F32).as_pointer()), align=4) for row in rows])
+
+    return like(array, index, like), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, tile: Any) -> Any:
     """array[m + r, n : n + LANES] = tile[r] for every row r, where index is (m, n)."""
 

@@ -13,7 +13,7 @@ from metalchat_ref.generation.drafting import Lookup
 from metalchat_ref.generation.engine import MOST_RUNNING
 from metalchat_ref.kernels import NUMBA
 from metalchat_ref.kernels.paging import PAGE
-from metalchat_ref.model.basic import CHUNK
+from metalchat_ref.model.batch import CHUNK
 from tests import tiny
 from tests.scripted import ScriptedTransformer
 

@@ -121,7 +121,7 @@ def test_none_is_the_default_and_numpys_numbers_are_numbers():
         ({"max_new_tokens": 5}, "no option 'max_new_tokens'; the options are max_tokens, "),
         ({"max_tokens": -1}, "max_tokens must be at least 0"),
         ({"temperature": "0.7"}, "temperature must be a number"),
-        ({"top_p": 90}, "top_p must be from 0 to 1"),
+        ({"top_p": 90}, "top_p must be a number from 0 to 1"),
         ({"stop": [""]}, "stop must be a list of non-empty strings"),
         ({"choices": "yes"}, "choices must be a list"),
         ({"choices": []}, "choices is empty"),

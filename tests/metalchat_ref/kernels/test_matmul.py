@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from metalchat_ref.errors import InputError
 from metalchat_ref.kernels import NUMBA
 from metalchat_ref.workbench.inputs import Inputs
-from tests.metalchat_ref.kernels.support import PRECISIONS, agrees, row_by_row, run, same_bits, seeds
+from tests.metalchat_ref.kernels.support import PRECISIONS, TEAMS, agrees, row_by_row, run, same_bits, seeds
 
 every_precision = pytest.mark.parametrize("precision", PRECISIONS)
 
@@ -38,7 +38,16 @@ def test_a_row_has_the_same_bits_in_any_batch(precision, seed, T, inputs):
 
 
 @every_precision
-def test_more_rows_than_the_cache_holds_keep_their_bits(precision):
+def test_a_panel_that_takes_several_sweeps_keeps_its_bits(precision):
+    x, w = Inputs().matmul(13, 30011, 70)
+    w = run(NUMBA.pack, w, precision)
+    assert same_bits(
+        run(NUMBA.matmul, x, w, team=max(TEAMS, default=1)), row_by_row(lambda row: NUMBA.matmul(row, w), x)
+    )
+
+
+@every_precision
+def test_many_rows_keep_their_bits(precision):
     x, w = Inputs().matmul(601, 2049, 70)
     w = run(NUMBA.pack, w, precision)
     pieces = [run(NUMBA.matmul, piece, w) for piece in np.array_split(x, 40)]

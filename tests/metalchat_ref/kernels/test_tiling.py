@@ -20,11 +20,14 @@ def test_shares_cover_everything_once_and_differ_by_one_at_most(count, members):
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-@given(steps=st.integers(1, 300), tiles=st.integers(1, 90))
-def test_the_fetching_leaves_no_gap_and_is_ahead_of_the_reading(steps, tiles):
-    panels = np.empty((3, steps, LANES), np.int32)
-    for visit in range(2 * tiles):
-        (start, pace), (following, _) = look_ahead(visit, panels, tiles), look_ahead(visit + 1, panels, tiles)
-        assert start <= following <= start + steps * pace
-        if visit % tiles == 0:  # the first tile on a panel reads it from memory, and has fetched its end by then
-            assert start + steps * pace >= (visit // tiles + 1) * steps * LANES + LEAD - 1
+@given(first=st.integers(0, 100), count=st.integers(1, 200), tiles=st.integers(2, 90))
+def test_a_panels_tiles_fetch_the_same_steps_of_the_next_without_a_gap(first, count, tiles):
+    panels, fetched = np.empty((3, 300, LANES), np.int32), set()
+    for tile in range(tiles):
+        start, pace = look_ahead(panels, 1, (first, first + count), tile, tiles)
+        fetched.update(range(start + first * pace, start + (first + count) * pace))
+    assert fetched >= set(range((600 + first) * LANES, (600 + first + count) * LANES))
+
+
+def test_a_lone_tile_fetches_just_ahead_of_itself():
+    assert look_ahead(np.empty((3, 10, LANES), np.int32), 2, (0, 10), 0, 1) == (20 * LANES + LEAD, LANES)

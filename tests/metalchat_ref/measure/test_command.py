@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from metalchat_ref.cli import main
-from metalchat_ref.kernels import peak
+from metalchat_ref.measure import peak
 from tests.peers.tiny import tiny_checkpoint
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metalchat_ref import InputError
+from metalchat_ref.errors import whole
 from metalchat_ref.generation.samplers import Sequential, TopK, greedy
-from metalchat_ref.model.basic import whole
 from tests import tiny
 
 edits = st.lists(st.tuples(st.floats(0, 1), st.sampled_from(tiny.LENGTHS), st.integers(0, 1)), min_size=1, max_size=6)

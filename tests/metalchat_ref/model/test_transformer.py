@@ -12,7 +12,7 @@ from ml_dtypes import bfloat16
 
 from metalchat_ref import FilesystemRepository, load
 from metalchat_ref.kernels import NUMBA, NUMPY, threads
-from metalchat_ref.model.basic import Batch, Chunk
+from metalchat_ref.model.batch import Batch, Chunk
 from metalchat_ref.model.cache import Chain
 from tests import tiny
 from tests.oracles.model_cases import CASES, IDS, KEPT

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from metalchat_ref.kernels import peak
+from metalchat_ref.measure import peak
 
 
 def test_bandwidth_is_measured_within_the_arrays_bounds(monkeypatch):

@@ -1,7 +1,7 @@
 """This machine's two speed limits, measured with the same words that the kernels are made of.
 
 Decoding one stream reads every weight once a token, so memory bandwidth caps it. Prefill uses each weight for hundreds
-of tokens, so the multipliers cap it. `metalchat-ref bench` shows a model against both.
+of tokens, so the multipliers cap it. `limits.py` turns both into tokens a second.
 """
 
 import time

@@ -27,10 +27,11 @@ if TYPE_CHECKING:
 def chat(system: str | None, var: tuple[str, ...], commands: tuple[str, ...], **arguments: Any) -> None:
     """Talk with a model, a line a message. /reset starts afresh, Ctrl-C stops a reply, Ctrl-D leaves."""
     from interpreter import Interpreter, Message
+    from interpreter.declarations import from_function
 
     if unnamed := [each for each in var if "=" not in each]:
         raise InputError(f"--var {unnamed[0]}: write it as NAME=VALUE")
-    functions = [function for path in commands for function in public_functions(path)]
+    declared = [from_function(function) for path in commands for function in public_functions(path)]
     options = cli.take_sampling(arguments)
     interpreter = Interpreter(
         cli.load_model(**arguments),
@@ -39,8 +40,8 @@ def chat(system: str | None, var: tuple[str, ...], commands: tuple[str, ...], **
     )
     for each in var:
         interpreter.declare_variable(*each.split("=", 1))
-    for function in functions:
-        interpreter.command(function)
+    for declaration, handler in declared:
+        interpreter.declare_command(declaration, handler)
     if system is not None:
         interpreter.write(Message("system", system))
     opening = list(interpreter.messages)

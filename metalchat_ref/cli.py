@@ -60,9 +60,12 @@ class Commands(click.Group):
         except (InputError, OSError) as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\nAborted!", err=True)
+            ctx.exit(130)  # as shells report it; click's own code, 1, means here that a check or a sample failed
 
 
-@click.group(cls=Commands)
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="metalchat_ref")
 def main() -> None:
     """Run, evaluate and take apart language models on a CPU."""

@@ -119,7 +119,7 @@ class HuggingFaceRepository(FilesystemRepository):
         except errors.LocalEntryNotFoundError as error:
             if isinstance(error.__cause__, errors.HfHubHTTPError) and error.__cause__.response.status_code == 404:
                 return None  # a mirror or a proxy says so without the Hub's own header
-            why = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"the Hub did not answer ({error.__cause__})"
+            why = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"the Hub did not send it: {error.__cause__}"
             raise Unreachable(f"{self.name} is not a folder, its {file} is not in the cache, and {why}") from None
         except (OSError, errors.HTTPError) as error:
             cause = f"could not be downloaded: {file}: {error}"

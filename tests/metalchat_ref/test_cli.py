@@ -43,7 +43,8 @@ def test_refused_input_is_one_harmless_line_and_exit_code_2(kind):
 
 
 def test_ctrl_c_is_quiet_and_a_bug_is_not():
-    assert run(raising(KeyboardInterrupt())).stderr.strip() == "Aborted!"
+    result = run(raising(KeyboardInterrupt()))
+    assert (result.exit_code, result.stderr.strip()) == (130, "Aborted!")
     assert isinstance(run(raising(KeyError("bug"))).exception, KeyError)
 
 

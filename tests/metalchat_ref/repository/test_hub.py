@@ -203,7 +203,7 @@ def test_gated_missing_and_offline_each_have_their_own_message(hub, monkeypatch)
     monkeypatch.setenv("HF_TOKEN", "wrong")
     assert "is gated" in refusal("owner/model")
     monkeypatch.setattr(Hub, "do_HEAD", lambda self: None)  # hangs up
-    assert "the Hub did not answer" in refusal("owner/model")
+    assert "the Hub did not send it" in refusal("owner/model")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert "HF_HUB_OFFLINE is set" in refusal("owner/model")
 

@@ -56,10 +56,4 @@ def test_nothing_is_imported_that_is_not_installed_with_us():
     required = re.search(r"install_requires =\n((?: +.+\n)+)", (ROOT / "setup.cfg").read_text())[1]
     allowed = {*re.findall(r"^ +(\w+)", required, re.MULTILINE), *PACKAGES, *sys.stdlib_module_names}
     allowed |= {"yaml", "dask", "distributed"}  # pyyaml, and the extra `cluster`
-    allowed |= {
-        "llvmlite",
-        "markupsafe",
-        "pydantic_core",
-        "referencing",
-    }  # parts of numba, jinja2, pydantic, jsonschema
     assert {name[0] for file in SOURCES for name in imports(file)} - allowed == set()

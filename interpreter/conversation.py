@@ -1,7 +1,7 @@
 """The interpreter: a list of messages, rendered whole each turn through the model's own chat template.
 
 It keeps no position and no cache. The engine finds the prefix that it has already computed, so a late turn starts as
-soon as an early one, and `messages` may be edited freely. Read `calls.py` next, then `frame.py`.
+soon as an early one, and `messages` may be edited freely. Read `calls.py` next, then `reply.py`.
 """
 
 import json
@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 from interpreter import prompting
 from interpreter.calls import CommandScanner, JsonCommandScanner, Statement
 from interpreter.declarations import from_function
-from interpreter.frame import Frame
 from interpreter.mustache import as_text, render
 from interpreter.reply import Reply
 from interpreter.scanners import TokenScanner
@@ -119,11 +118,10 @@ class Interpreter:
             self.token_scanner.reset()
             options = options | {"scanner": self.token_scanner.scan}
         reply = Reply(self.model, self.fitting_prompt(), sink, options)
+        scanner = self.command_scanner
+        frame = scanner if self.frame and self.handlers and isinstance(scanner, JsonCommandScanner) else None
         try:
-            if self.frame and self.handlers and isinstance(self.command_scanner, JsonCommandScanner):
-                Frame(reply, self.command_scanner).generate()
-            else:
-                reply.generate()
+            reply.generate(frame)
         except KeyboardInterrupt:
             if reply.text:
                 self.messages.append(Message("assistant", Verbatim(reply.text), "interrupted"))

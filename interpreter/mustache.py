@@ -13,10 +13,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def render(template: str, variables: Any, escape: Any = str) -> str:
+def render(template: str, variables: Any) -> str:
     if "{{" not in template:
         return template
-    renderer = pystache.Renderer(escape=escape, partials={})
+    renderer = pystache.Renderer(escape=str, partials={})
     renderer.str_coerce = as_text
     try:
         if template.rfind("{{") > template.rfind("}}") and "{{=" not in template:  # pystache would search for minutes

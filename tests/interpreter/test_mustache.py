@@ -12,10 +12,10 @@ from tests.support import shared
 
 
 @pytest.mark.parametrize("part", ["comments", "delimiters", "interpolation", "inverted", "sections"])
-def test_the_mustache_specification_holds_except_for_null_and_partials(part):
+def test_the_mustache_specification_holds_except_for_escaping_null_and_partials(part):
     cases = json.loads(shared(f"mustache/{part}.json").read_text(encoding="utf-8"))["tests"]
     differing = {
-        case["name"] for case in cases if render(case["template"], case["data"], html.escape) != case["expected"]
+        case["name"] for case in cases if render(case["template"], case["data"]) != html.unescape(case["expected"])
     }
     assert differing == {case["name"] for case in cases if "Null Interpolation" in case["name"] or "partials" in case}
 

@@ -60,7 +60,7 @@ def compare(kernels: Kernels, op: str, args: Sequence, precision: str = "f32", s
         found = f"{got.dtype} {got.shape}" if isinstance(got, np.ndarray) else type(got).__name__
         raise Wrong(f"it returned {found}, not float32 {want.shape}")
 
-    scale = np.maximum(np.abs(want).max(axis=-1, keepdims=True), spec.typical(*exact))
+    scale = np.maximum(np.abs(want).max(axis=-1, keepdims=True), spec.usual_size(*exact))
     errors = np.abs(got - want) / np.maximum(scale, 1e-30)
     worst = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))  # NaN counts as the largest
     tolerance = spec.rounded.get(precision, spec.tolerance)

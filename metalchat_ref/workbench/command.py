@@ -45,9 +45,9 @@ def kernels(check_only: bool, model: str, kernels: str, kernel: tuple[str, ...],
     if check_only:
         return None
 
-    sets = {"yours": yours, "ours": ours}
-    if "softmax" in yours.replaced:
-        sets = {"yours": yours, "ours, unfused": ours.replace(softmax=ours.softmax), "ours": ours}
+    # A softmax of one's own takes attention off its tuned path, so its fair rival is ours on that same path.
+    unfused = {"ours, unfused": ours.replace(softmax=ours.softmax)} if "softmax" in yours.replaced else {}
+    sets = {"yours": yours, **unfused, "ours": ours}
     models = {name: load(model, kernels=each, **loading) for name, each in sets.items()}
     rivals = {"yours": yours, "numpy": NUMPY} | ({} if ours is NUMPY else {"ours": ours})
     for op in yours.replaced:

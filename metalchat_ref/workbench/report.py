@@ -28,13 +28,11 @@ def timings(op: str, rivals: Mapping[str, Kernels], like: Transformer) -> Iterat
         for name, kernels in rivals.items()
     }
     for rows, following in zip(timing.ROWS, [*timing.ROWS[1:], 0], strict=True):
-        seconds = threads.run(like.threads, timing.race, workloads, rows)
+        seconds = timing.race(workloads, rows, like.threads)
         for name, workload in workloads.items():
-            gigabytes, gigaflops = (
-                work / seconds[name] / 1e9 for work in (workload.nbytes(rows), workload.flops(rows))
-            )
-            ratio = seconds[list(rivals)[-1]] / seconds[name]
-            yield f"{rows:>6}  {name:<8}{seconds[name] * 1e3:>10.3f}{gigabytes:>9.1f}{gigaflops:>9.1f}{ratio:>8.2f}x"
+            took, ratio = seconds[name], seconds[list(rivals)[-1]] / seconds[name]
+            gigabytes, gigaflops = workload.nbytes(rows) / took / 1e9, workload.flops(rows) / took / 1e9
+            yield f"{rows:>6}  {name:<8}{took * 1e3:>10.3f}{gigabytes:>9.1f}{gigaflops:>9.1f}{ratio:>8.2f}x"
         if max(seconds.values()) * following / rows > PATIENCE:
             yield f"More rows are not timed: at this rate one call would take over {PATIENCE} s."
             return

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 
 from metalchat_ref.model.config import Config
 
@@ -23,9 +24,10 @@ class Spec:
     in_model: Callable[[Config, int], list[Sizes]]  # the calls that stand for one layer, given T
     flops: Callable[..., int]  # of one call, from its sizes; exp counts as one
     floats: Callable[..., int]  # how many float32 it must read and write, apart from weights and the cache
+    cache_entries: Callable[..., int] = lambda **_: 0  # how many of the cache's numbers it must read or write
     tolerance: float = 1e-5  # the error allowed, as a share of the largest answer in its row
-    rounded: Mapping[str, float] = field(default_factory=dict)  # the same, where a precision may round the inputs
-    typical: Callable[..., Any] = lambda *args: 0  # how large an answer usually is: terms may cancel in a short row
+    rounded: Mapping[str, float] = field(default_factory=dict)  # the same, for precisions that may round the inputs
+    usual_size: Callable[..., Any] = lambda *args: 0  # of an answer, from the arguments: terms may cancel in a row
     weights: int | None = None  # the argument that is packed first
     writes: tuple[int, ...] = ()  # the arguments that the op is meant to change
 
@@ -61,7 +63,7 @@ SPECS = {
         floats=lambda T, inputs, outputs, **_: T * (inputs + outputs),
         tolerance=2e-5,
         rounded={"f16": 2e-3, "bf16": 1.5e-2, "q8": 5e-2, "q4": 5e-2},
-        typical=lambda x, w: np.linalg.norm(x, axis=1, keepdims=True) * np.linalg.norm(w, axis=1) / w.shape[1] ** 0.5,
+        usual_size=lambda x, w: norm(x, axis=1, keepdims=True) * norm(w, axis=1) / w.shape[1] ** 0.5,
         weights=1,
     ),
     "rms_norm": Spec(
@@ -81,6 +83,7 @@ SPECS = {
         in_model=lambda c, T: [_cache(c, T)],
         flops=lambda **_: 0,
         floats=lambda T, G, Dh, sequences=1, **_: 2 * sequences * T * G * Dh,
+        cache_entries=lambda T, G, Dh, **_: 2 * T * G * Dh,
         tolerance=0,
         writes=(2, 3),
     ),
@@ -104,14 +107,15 @@ SPECS = {
         in_model=lambda c, T: [{**_cache(c, T), "H": c.num_attention_heads}],
         flops=lambda T, H, Dh, cached, sequences=1, **_: 2 * sequences * T * H * Dh * (2 * cached + T + 1),
         floats=lambda T, H, Dh, sequences=1, **_: 2 * sequences * T * H * Dh,
+        cache_entries=lambda T, G, Dh, cached, **_: 2 * (cached + T) * G * Dh,
         tolerance=1e-4,
-        typical=lambda q, keys, values, *_: np.abs(values).max(),
+        usual_size=lambda q, keys, values, *_: np.abs(values).max(),
     ),
     "activation": Spec(
         cases={"T": (1, 7), "F": (1, 2, 31, 64, 65, 257), "curve": ("silu", "gelu"), "size": (1, 10, 1e4)},
         in_model=lambda c, T: [{"T": T, "F": c.intermediate_size, "curve": c.curve}],
         flops=lambda T, F, **_: 5 * T * F,
         floats=lambda T, F, **_: 3 * T * F,
-        typical=lambda x, curve: np.abs(np.multiply(*np.split(x, 2, axis=-1))),
+        usual_size=lambda x, curve: np.abs(np.multiply(*np.split(x, 2, axis=-1))),
     ),
 }

@@ -7,20 +7,21 @@ in the CPU's cache and look several times faster. So a matmul walks round a ring
 import itertools
 import statistics
 from collections.abc import Callable, Iterator, Mapping
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
 
-from metalchat_ref.kernels import Kernels
+from metalchat_ref.kernels import Kernels, threads
 from metalchat_ref.model.config import Config
 from metalchat_ref.workbench.checking import packed
 from metalchat_ref.workbench.inputs import Inputs
-from metalchat_ref.workbench.specs import CACHED, SPECS
+from metalchat_ref.workbench.specs import SPECS
 
 ROWS = (1, 32, 512)  # decoding one chat, decoding many, reading a prompt
 RING_BYTES = 256 << 20
 ROUNDS, TURN = 3, 0.1  # each rival has this many turns of this many seconds, or of one call if that takes longer
+REST = 0.15  # seconds: longer than BLAS's threads go on spinning after a call
 
 
 class Workload:
@@ -61,14 +62,15 @@ class Workload:
         return call
 
     def flops(self, rows: int) -> int:
-        return sum(self.spec.flops(**sizes) for sizes in self.spec.in_model(self.config, rows))
+        return self._total(self.spec.flops, rows)
 
     def nbytes(self, rows: int) -> int:
         """The least that the calls must read and write."""
-        positions = {"store": rows, "attention": CACHED + rows}.get(self.op, 0)
-        cache = 2 * positions * self.config.num_key_value_heads * self.config.head_dim
-        floats = sum(self.spec.floats(**sizes) for sizes in self.spec.in_model(self.config, rows))
-        return 4 * floats + self.weight_bytes + cache * Inputs(self.precision).cache_dtype.itemsize
+        cache = self._total(self.spec.cache_entries, rows) * Inputs(self.precision).cache_dtype.itemsize
+        return 4 * self._total(self.spec.floats, rows) + self.weight_bytes + cache
+
+    def _total(self, count: Callable[..., int], rows: int) -> int:
+        return sum(count(**sizes) for sizes in self.spec.in_model(self.config, rows))
 
 
 def _nbytes(weights: Any) -> int:
@@ -76,14 +78,26 @@ def _nbytes(weights: Any) -> int:
     return sum(map(_nbytes, weights)) if isinstance(weights, tuple | list) else getattr(weights, "nbytes", 0)
 
 
-def race(rivals: Mapping[str, Workload], rows: int) -> dict[str, float]:
-    """Each rival's median seconds."""
-    calls = {name: workload.prepare(rows) for name, workload in rivals.items()}
+def settle(team: int) -> None:
+    """Let the last rival's threads go to sleep, and our team, which makes way for them, come back to full size."""
+    sleep(REST)
+    while threads.run(team, lambda: threads.team.size) < team:
+        sleep(REST)
+
+
+def race(rivals: Mapping[str, Workload], rows: int, team: int) -> dict[str, float]:
+    """Each rival's median seconds, on a team of this many threads."""
+    calls = {name: threads.run(team, workload.prepare, rows) for name, workload in rivals.items()}
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _, name in itertools.product(range(ROUNDS), rivals):
-        end = (now := perf_counter()) + TURN
-        while now < end:
-            calls[name]()
-            seconds[name].append(perf_counter() - now)
-            now = perf_counter()
+        settle(team)
+        seconds[name] += threads.run(team, _turn, calls[name])
     return {name: statistics.median(samples) for name, samples in seconds.items()}
+
+
+def _turn(call: Callable[[], None]) -> list[float]:
+    times = [perf_counter()]
+    while times[-1] - times[0] < TURN:
+        call()
+        times.append(perf_counter())
+    return np.diff(times).tolist()

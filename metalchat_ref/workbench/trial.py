@@ -8,6 +8,7 @@ import numpy as np
 from metalchat_ref.generation.model import Model
 from metalchat_ref.measure import speed
 from metalchat_ref.model.basic import BasicTransformer, Candidates, greedy
+from metalchat_ref.workbench.timing import settle
 
 TEXT = "A kernel is right when it agrees with its definition, and fast when the whole model says so: 1, 2, 3, 4, 5."
 PREFILL, DECODE, ROUNDS = 128, 16, 3
@@ -20,6 +21,7 @@ def speeds(models: Mapping[str, Model]) -> dict[str, np.ndarray]:
     start = perf_counter()
     for done in range(ROUNDS + 1):
         for name, model in models.items():
+            settle(model.transformer.threads)
             rates[name].append((speed.prefill(model, PREFILL), speed.decode(model, DECODE, depth=PREFILL)))
         if done and perf_counter() - start > PATIENCE:
             break

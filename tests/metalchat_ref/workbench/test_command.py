@@ -29,6 +29,7 @@ def bench(tmp_path, monkeypatch):
     monkeypatch.setattr(timing, "RING_BYTES", 1 << 16)
     monkeypatch.setattr(timing, "ROWS", (1, 32))
     monkeypatch.setattr(timing, "TURN", 1e-4)
+    monkeypatch.setattr(timing, "REST", 0)
     monkeypatch.setattr(trial, "ROUNDS", 1)
     (tmp_path / "mine.py").write_text(MINE)
     model = str(tiny.save(tmp_path / "model"))

@@ -64,7 +64,7 @@ class Finder:
             start, position = found.start(), found.start() + 1
             for length in self.lengths:
                 if token := self.tokens.get(text[start : start + length]):
-                    if span := text[done:start].rstrip(WHITESPACE) if token.lstrip else text[done:start]:
+                    if span := text[done:start].rstrip(WHITESPACE if token.lstrip else ""):
                         yield span
                     yield token.id
                     done = start + length
@@ -145,6 +145,7 @@ def find_words(pattern: str, word_end: str = r"(?<=\S)(?= )") -> Splitter:
 
 
 def split_at(pattern: str, behaviour: str) -> Splitter:
+    """A Split step: cut at a pattern's matches, and keep the text between them too."""
     if pattern in (GPT2_PATTERN, LLAMA3_PATTERN, QWEN_PATTERN) and behaviour == "Isolated":
         return find_words(pattern)  # these leave no gaps, and watching the clock would cost a quarter more
     if behaviour not in BEHAVIOURS:

@@ -41,8 +41,8 @@ class Tokenizer:
         with reading("decoder"):
             self.space, self.strip_space = formats.read_decoder(spec.get("decoder"))
         with reading("post_processor"):
-            self.before, self.after = formats.read_post_processor(spec.get("post_processor"))
-            self.decode(self.before + self.after)  # refuses what is not an id
+            self.prefix_ids, self.suffix_ids = formats.read_post_processor(spec.get("post_processor"))
+            self.decode(self.prefix_ids + self.suffix_ids)  # refuses what is not an id
         self.spec = spec | {"model": spec["model"] | {"merges": None}}  # the ranks hold them; no need to keep both
         self.size = max(self.spellings) + 1
         self.special = {spelling for spelling, token in self.added.items() if token.special}
@@ -113,8 +113,9 @@ class Tokenizer:
 
     def split(self, text: str, finders: Finders, first: bool = True) -> Iterator[int | Iterable[str]]:
         """The ids of added tokens, and the words between them. `first`: nothing precedes this text."""
-        for span in finders[0].split(check_text(text)):
-            for part in [span] if isinstance(span, int) else finders[1].split(self.normalize(span)):
+        as_given, normalized = finders
+        for span in as_given.split(check_text(text)):
+            for part in [span] if isinstance(span, int) else normalized.split(self.normalize(span)):
                 if isinstance(part, int):
                     yield part
                 else:
@@ -125,6 +126,7 @@ class Tokenizer:
                 first = False
 
     def encode_span(self, text: str, finders: Finders, first: bool = True) -> list[int]:
+        """`encode`, for a caller that chooses which added tokens to find, as a chat template does."""
         ids: list[int] = []
         for part in self.split(text, finders, first):
             if isinstance(part, int):
@@ -136,7 +138,7 @@ class Tokenizer:
     def encode(self, text: str, add_special: bool = False, allow_special: bool = False) -> list[int]:
         """`add_special` adds the BOS, if any. Spellings of special tokens stay text, unless `allow_special`."""
         ids = self.encode_span(text, self.all_added if allow_special else self.plain_added)
-        return self.before + ids + self.after if add_special else ids
+        return self.prefix_ids + ids + self.suffix_ids if add_special else ids
 
     def token_id(self, spelling: str) -> int | None:
         """The id of an added token, or of a token as the vocabulary writes it ("Ġthe")."""

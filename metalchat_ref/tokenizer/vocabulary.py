@@ -57,7 +57,7 @@ class Vocabulary:
                 yield symbol
             elif not self.byte_level:
                 yield from (FALLBACK[byte] for byte in symbol.encode())
-            else:  # SmolLM2 lacks six control characters, and was trained with them left out
+            else:  # SmolLM2 lacks six control characters; `tokenizers`, which it was trained with, leaves them out too
                 warnings.warn(f"the vocabulary has no byte 0x{BYTE_OF[symbol].hex()}: it is left out", stacklevel=1)
 
     def encode(self, word: str) -> tuple[int, ...]:

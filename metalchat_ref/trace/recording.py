@@ -16,7 +16,6 @@ from metalchat_ref.generation.model import Model, Prompt
 from metalchat_ref.kernels import NUMPY, threads
 from metalchat_ref.trace.watching import Place, watched
 
-MAX_TOKENS = 16
 MOST_ATTENTION_BYTES = 4 << 30
 
 
@@ -42,6 +41,9 @@ class _Recorder:
 
     def __init__(self) -> None:
         self.calls: list[Call] = []
+        self.read: list[int] = []
+        self.pages = 0
+        self.logits: np.ndarray | None = None
 
     def __call__(self, place: Place, function: Callable, args: tuple) -> Any:
         start = perf_counter()
@@ -49,15 +51,17 @@ class _Recorder:
         seconds, shapes = perf_counter() - start, [arg.shape for arg in args if hasattr(arg, "shape")]
         self.calls.append(Call(place, shapes, getattr(result, "shape", None), seconds))
         if place.op == "embed":
-            self.read, self.logits = args[1].tolist(), None
+            _, ids = args
+            self.read = ids.tolist()
         elif place.op == "store":
-            self.pages = args[-1].pages.size
+            *_, layout = args
+            self.pages = layout.pages.size
         elif place.weights == "lm_head":
             self.logits = result[-1].copy()
         return result
 
     def step(self, model: Model) -> Step:
-        self.calls, start = [], perf_counter()
+        self.calls, self.logits, start = [], None, perf_counter()
         model.step()
         seconds = perf_counter() - start
         return Step(self.read, self.calls, seconds, self.pages * model.engine.cache.page_bytes, self.logits)
@@ -66,7 +70,7 @@ class _Recorder:
 class Trace:
     """`Trace(model, prompt, **options)` takes the arguments of `model.generate`. Below, T is `len(ids)`."""
 
-    def __init__(self, model: Model, prompt: Prompt, max_tokens: int = MAX_TOKENS, **options: Any) -> None:
+    def __init__(self, model: Model, prompt: Prompt, max_tokens: int = 16, **options: Any) -> None:
         self.model, self.prompt = model, model.encode(prompt)
         recorder = _Recorder()
         timed = watched(model, recorder)
@@ -81,10 +85,9 @@ class Trace:
 
     def spelling(self, token: int) -> str:
         """A token as text. Part of a character is shown as bytes, and an id that spells nothing as a number."""
-        tokenizer = self.model.tokenizer
-        return (
-            tokenizer.token_bytes(token).decode(errors="backslashreplace") if token < len(tokenizer) else f"<{token}>"
-        )
+        if token >= len(self.model.tokenizer):
+            return f"<{token}>"
+        return self.model.tokenizer.token_bytes(token).decode(errors="backslashreplace")
 
     @cached_property
     def logits(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from metalchat_ref.kernels import NUMPY
 from metalchat_ref.trace.recording import Step, Trace
@@ -11,9 +12,9 @@ CANDIDATES = 4
 
 
 def lines(trace: Trace, layer: int) -> Iterator[str]:
-    transformer = trace.model.transformer
-    yield f"{trace.model.name}: {transformer.precision}, threads: {transformer.threads}"  # type: ignore[attr-defined]
-    yield f"kernels: {json.dumps(transformer.kernels.describe())}"  # type: ignore[attr-defined]
+    transformer: Any = trace.model.transformer
+    yield f"{trace.model.name}: {transformer.precision}, threads: {transformer.threads}"
+    yield f"kernels: {json.dumps(transformer.kernels.describe())}"
     yield f"\nThe model reads\n{trace.model.tokenizer.decode(trace.prompt)}"
     yield f"\nas {len(trace.prompt)} tokens"
     yield "  ".join(f"{trace.spelling(token)!r}:{token}" for token in trace.prompt)

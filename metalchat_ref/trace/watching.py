@@ -14,7 +14,7 @@ from metalchat_ref.kernels import OPS
 from metalchat_ref.model.transformer import Transformer
 from metalchat_ref.model.weights import Linear, Weights
 
-OUTERMOST = [op for op in OPS if op != "softmax"]  # which attention calls, if anything does
+MODEL_OPS = [op for op in OPS if op != "softmax"]  # only attention calls softmax, and the tuned one does not
 
 
 class Place(NamedTuple):
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 Watcher = Callable[[Place, Callable, tuple], Any]  # is given the kernel and its arguments, and returns its result
 
 
-def watched(model: Model, watcher: Watcher, ops: Collection[str] = OUTERMOST) -> Model:
+def watched(model: Model, watcher: Watcher, ops: Collection[str] = MODEL_OPS) -> Model:
     """A model with the same weights and an empty cache, whose calls of these ops go through `watcher`."""
     transformer = copy.copy(model.transformer)
     assert isinstance(transformer, Transformer)
@@ -42,10 +42,8 @@ def watched(model: Model, watcher: Watcher, ops: Collection[str] = OUTERMOST) ->
 
     if "softmax" in ops:
         kernels = kernels.replace(softmax=partial(call, "softmax", kernels.softmax))
-    transformer.kernels = dataclasses.replace(
-        kernels,
-        **{op: partial(call, op, getattr(kernels, op)) for op in OUTERMOST},  # type: ignore[arg-type]
-    )
+    wrapped: dict[str, Any] = {op: partial(call, op, getattr(kernels, op)) for op in MODEL_OPS}
+    transformer.kernels = dataclasses.replace(kernels, **wrapped)
     return Model(transformer, model.tokenizer, model.template, model.eos, name=model.name)
 
 

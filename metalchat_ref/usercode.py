@@ -16,6 +16,8 @@ def run_file(path: str | Path) -> dict[str, Any]:
     file = Path(path).resolve()
     if not file.is_file():
         raise InputError(f"{path}: no such file")
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # it may import its neighbours; last, so that they shadow nothing
     # Dataclasses and numba's disk cache look a module up by name, so it needs one that is its own and stays the same.
     loader = SourceFileLoader(f"user_{hashlib.sha256(bytes(file)).hexdigest()[:12]}", str(file))
     module = sys.modules[loader.name] = module_from_spec(spec_from_loader(loader.name, loader))  # type: ignore[arg-type]

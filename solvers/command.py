@@ -51,10 +51,7 @@ def solve(kernels: str, kernel: tuple[str, ...], **arguments: Any) -> None:
 
         arguments["kernels"] = choose(kernels, kernel)
     sampling = take_sampling(arguments)
-    try:
-        with progress_bar() as watch:
-            result = run_task(watch=watch, **arguments, **sampling)
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
+    with progress_bar() as watch:
+        result = run_task(watch=watch, **arguments, **sampling)
     show(result)
     raise SystemExit(1 if result.summary["num_errors"] or result.summary["errors"] else 0)

@@ -43,3 +43,9 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
     for path in tmp_path, tmp_path / "absent.py":
         with pytest.raises(InputError, match=f"{path.name}: no such file"):
             run_file(path)
+
+
+def test_a_file_can_import_its_neighbour(tmp_path):
+    (tmp_path / "my_neighbour.py").write_text("value = 7\n")
+    (tmp_path / "mine.py").write_text("from my_neighbour import value\n")
+    assert run_file(tmp_path / "mine.py")["value"] == 7

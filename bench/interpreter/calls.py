@@ -1,11 +1,14 @@
 """How often a model calls a command rightly, with and without the frame: `python -m bench.interpreter.calls`.
 
-The commands are those of docs/examples/commands.py. The requests and their expected calls are model-labelled.
+The commands are those of docs/examples/commands.py, on which the interpreter's wording was chosen, or with `--unseen`
+three on which it was not. The requests and their expected calls are model-labelled.
+
 Only the first reply counts: it is well formed if it holds calls and all pass validation, and right if it is the one
 expected call. A plain question must get no call.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum
 from pathlib import Path
 
 import click
@@ -75,9 +78,48 @@ PLAIN = [
 ]
 
 
-def first_calls(model, questions, frame, verbose):
+def weather(city: str, days: int = 1):
+    """The weather forecast for a city."""
+
+
+def order_pizza(topping: str, size: Enum("Size", {"small": "small", "large": "large"}), note: str | None = None):
+    """Order a pizza.
+
+    Args:
+        topping: what goes on it
+    """
+
+
+def today():
+    """Today's date."""
+
+
+def forecast(city, days=1):
+    return [Statement("weather", {"city": city, "days": days})] + [Statement("weather", {"city": city})] * (days == 1)
+
+
+def pizza(topping, size):
+    return [Statement("order_pizza", {"topping": topping, "size": size} | note) for note in ({}, {"note": None})]
+
+
+UNSEEN = {
+    "Weather in Oslo?": forecast("Oslo"),
+    "What is the weather forecast for Lima?": forecast("Lima"),
+    "Will it rain in Paris over the next 3 days?": forecast("Paris", 3),
+    "Give me the 5 day forecast for Cairo.": forecast("Cairo", 5),
+    "How is the weather in Berlin?": forecast("Berlin"),
+    "Order me a big mushroom pizza": pizza("mushroom", "large"),
+    "I'd like a small pizza with ham.": pizza("ham", "small"),
+    "Get a large pepperoni pizza": pizza("pepperoni", "large"),
+    "One small cheese pizza, please.": pizza("cheese", "small"),
+    "What is the date today?": [Statement("today")],
+    "Tell me today's date.": [Statement("today")],
+    "Which day is it?": [Statement("today")],
+}
+
+
+def first_calls(model, functions, questions, frame, verbose):
     """The calls in the reply to each question. Each has a thread, so that the engine batches them."""
-    functions = public_functions(str(COMMANDS))
 
     def ask(question):
         chat = Interpreter(model, frame=frame, temperature=0.0, max_tokens=80)
@@ -95,17 +137,20 @@ def first_calls(model, questions, frame, verbose):
 
 @click.command()
 @click.option("--verbose", is_flag=True, help="Print every reply.")
+@click.option("--unseen", is_flag=True, help="Use commands that played no part in choosing the wording.")
 @cli.model_option
 @cli.loading_options
-def main(verbose, **arguments):
+def main(verbose, unseen, **arguments):
+    functions, requests = ([weather, order_pizza, today], UNSEEN) if unseen else (public_functions(COMMANDS), REQUESTS)
     model = cli.load_model(**arguments)
     for frame in (True, False):
-        calls = first_calls(model, REQUESTS, frame, verbose)
+        calls = first_calls(model, functions, requests, frame, verbose)
         opened = sum(bool(found) for found in calls.values())
         formed = sum(bool(found) and not any(each.error for each in found) for found in calls.values())
-        right = sum(len(found) == 1 and found[0] in REQUESTS[question] for question, found in calls.items())
-        click.echo(f"frame={frame}: of {len(REQUESTS)}, {opened} opened, {formed} well formed, {right} right")
-    plain = sum(not found for found in first_calls(model, PLAIN, False, verbose).values())  # no frame opens a call
+        right = sum(len(found) == 1 and found[0] in requests[question] for question, found in calls.items())
+        click.echo(f"frame={frame}: of {len(requests)}, {opened} opened, {formed} well formed, {right} right")
+    calls = first_calls(model, functions, PLAIN, False, verbose)  # no frame opens a call
+    plain = sum(not found for found in calls.values())
     click.echo(f"plain questions: of {len(PLAIN)}, {plain} answered without a call")
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from operator import methodcaller
+from time import sleep
 from typing import Any
 
 from bench.peers.process import Unmeasured
@@ -92,6 +93,7 @@ def busy_neighbour(stage: Stage) -> Results:
                 return decoding(stage)(ours)
             finally:
                 neighbour.kill()
+                sleep(1.2)  # our team stays one short for a second, which would slow the turn that it has alone
 
     return stage.race(RATE, lane("ours", beside_one), Lane("ours, alone", "ours", decoding(stage), 1 / 3))
 

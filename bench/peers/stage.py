@@ -7,7 +7,7 @@ in alternating order, since the speed of a shared machine drifts: only figures f
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any, NamedTuple
 
 from bench.peers.checkpoint import Checkpoint
@@ -16,6 +16,7 @@ from bench.peers.process import Unmeasured, Worker
 from bench.peers.results import Result
 from metalchat_ref.errors import InputError
 
+REST = 0.2  # seconds before a turn, in which the last contestant's threads stop polling for work
 CHECK_TEXT = "The quick brown fox jumps over the lazy dog, and then it runs back into the woods.\n" * 6
 CHECK_TOKENS = 8
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c"}
@@ -132,6 +133,7 @@ class Stage:
         turns, start = list(zip(lanes, figures, strict=True)), perf_counter()
         for done in range(1, (rounds or self.options.rounds) + 1):
             for lane, own in turns:
+                sleep(REST)
                 own.append(lane.work(self.contestant(lane.contestant)))
             turns.reverse()
             if not rounds and (perf_counter() - start) * (done + 1) / done > self.options.seconds:

@@ -129,14 +129,12 @@ class TopP:
         weights = _weights(c)
         mass = float(weights.sum())
         # Those under this floor hold less than 1 - p between them, so they need no sorting: most of a vocabulary.
-        likely = np.flatnonzero(weights >= min((1 - self.p) * mass / len(weights), 1))
-        weights = weights[likely]
-        ranked = np.sort(weights)[::-1]
+        ranked = np.sort(np.compress(weights >= min((1 - self.p) * mass / len(weights), 1), weights))[::-1]
         reach = self.p * mass * (1 - 1e-6)  # exactly p is enough, whichever way float32 has rounded
-        count = _reach(ranked, min(reach / float(weights.sum()), 1)) + 1
+        count = _reach(ranked, min(reach / float(ranked.sum()), 1)) + 1
         kept = weights > ranked[count - 1]
         kept[np.flatnonzero(weights == ranked[count - 1])[: count - np.count_nonzero(kept)]] = True  # ties: the first
-        return _keep(c, likely[np.flatnonzero(kept)])
+        return _keep(c, np.flatnonzero(kept))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Team:
             self._asked, self.size = asked, max(wanted - self._short, 1)
             numba.set_num_threads(self.size)
             # `workqueue`, numba's fallback without OpenMP or TBB, takes far longer to wake a team.
-            least = 16 << 20 if numba.threading_layer() == "workqueue" else 160 << 10
+            least = 128 << 20 if numba.threading_layer() == "workqueue" else 160 << 10
             self.worth_sharing = least if wanted > 1 else math.inf
 
     def _look(self, now: float, waited: float) -> None:

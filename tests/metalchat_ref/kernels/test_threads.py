@@ -68,12 +68,12 @@ def test_concurrent_callers_survive_the_workqueue_layer():
 from concurrent.futures import ThreadPoolExecutor
 import numba, numpy as np
 from metalchat_ref.kernels import NUMBA, threads
-x = np.zeros((2048, 4096), np.float32)
+x = np.zeros((8192, 4096), np.float32)
 with ThreadPoolExecutor(4) as pool:
-    sums = set(pool.map(lambda _: float(threads.run(2, NUMBA.softmax, x).sum()), range(12)))
+    sums = set(pool.map(lambda _: float(threads.run(2, NUMBA.softmax, x).sum()), range(8)))
 print(numba.threading_layer(), x.nbytes >= threads.team.worth_sharing, sums)
 """
-    assert python(code, NUMBA_THREADING_LAYER="workqueue", NUMBA_NUM_THREADS=2)[0] == "workqueue True {2048.0}\n"
+    assert python(code, NUMBA_THREADING_LAYER="workqueue", NUMBA_NUM_THREADS=2)[0] == "workqueue True {8192.0}\n"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")

@@ -1,5 +1,6 @@
 """Arrays on their way into numba, which checks no bounds: a wrong shape there is a crash, or worse, a wrong answer."""
 
+import ctypes
 import math
 import mmap
 from contextlib import suppress
@@ -34,3 +35,15 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, huge: bool = True) -> np.n
     with suppress(AttributeError, OSError):  # only Linux takes this advice
         memory.madvise(mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, dtype, count).reshape(shape)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep 64 MB at hand; other C libraries have no such setting.
+
+    Otherwise it may return each layer's arrays to the system, and a prefill spends up to a third of its time on getting
+    them back.
+    """
+    top_pad, mmap_threshold = -2, -3
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).mallopt(top_pad, 64 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)

@@ -17,9 +17,9 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 
 from metalchat_ref.errors import InputError
+from metalchat_ref.kernels.arrays import keep_freed_memory
 
 Result = TypeVar("Result")
 
@@ -102,8 +102,7 @@ def _start() -> tuple[int, threading.Thread]:
     numba.get_num_threads()
     if ours:  # OpenMP has read it, and our child processes should not
         del os.environ["GOMP_SPINCOUNT"]
-    # glibc hands freed memory back, to be faulted in again for the next layer, unless it has seen a larger block freed.
-    np.empty(31 << 20, np.uint8)
+    keep_freed_memory()
     leader = threading.Thread(target=_lead, name="kernels", daemon=True)
     leader.start()
     process = os.getpid()

@@ -20,6 +20,13 @@ def model(tmp_path_factory):
     return Checkpoint(str(tiny_checkpoint(folder / "tiny")), folder / "cache")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_rests():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, "REST", 0)
+        yield
+
+
 def race(model, names, **options):
     """The results, and the order in which the contestants ran."""
     stage = Stage(model, "auto", SimpleNamespace(**{"rounds": 3, "seconds": 60, "without": ()} | options))

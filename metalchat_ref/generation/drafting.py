@@ -8,6 +8,7 @@ import numpy as np
 
 from metalchat_ref.generation.engine import Engine
 from metalchat_ref.generation.request import Options, Request
+from metalchat_ref.generation.samplers import relative_weights
 from metalchat_ref.model.basic import BasicTransformer, Candidates
 
 
@@ -39,7 +40,7 @@ class Draft(Request):
 
     def advance(self, candidates: Candidates) -> None:
         super().advance(candidates)
-        self.chance /= np.exp(candidates.logits - candidates.logits.max()).sum()
+        self.chance /= relative_weights(candidates).sum()
         if self.chance < self.LEAST_CHANCE:
             self.finish("stop")
 

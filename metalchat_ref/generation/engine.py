@@ -15,6 +15,7 @@ from metalchat_ref.kernels import threads
 from metalchat_ref.kernels.paging import PAGE
 from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.model.batch import CHUNK, Batch, Chunk
+from metalchat_ref.model.cache import pages_for
 
 MOST_RUNNING = 64
 MOST_DRAFTED = 12  # rows in a step, up to which reading the weights still takes longer than multiplying by them
@@ -81,7 +82,7 @@ class Engine:
                 deferred.append(request)
                 continue
             shared = sum(page.users > 0 for page in found.pages[: found.length // PAGE])
-            needed = -(-len(request.history) // PAGE) - shared
+            needed = pages_for(len(request.history)) - shared
             if needed + len(plan) > self.cache.available:  # leave the others a page each to grow into
                 deferred.append(request)
                 break

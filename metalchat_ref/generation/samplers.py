@@ -33,7 +33,7 @@ def _keep(c: Candidates, places: np.ndarray) -> Candidates:
     return Candidates(c.logits[places], c.ids[places], c.history)
 
 
-def _weights(c: Candidates) -> np.ndarray:
+def relative_weights(c: Candidates) -> np.ndarray:
     """Probabilities, up to a factor: the best candidate has weight 1."""
     return np.exp(c.logits - c.logits.max())
 
@@ -126,7 +126,7 @@ class TopP:
     def __call__(self, c: Candidates) -> Candidates:
         if self.p == 1:
             return c
-        weights = _weights(c)
+        weights = relative_weights(c)
         mass = float(weights.sum())
         # Those under this floor hold less than 1 - p between them, so they need no sorting: most of a vocabulary.
         ranked = np.sort(np.compress(weights >= min((1 - self.p) * mass / len(weights), 1), weights))[::-1]
@@ -147,7 +147,7 @@ class MinP:
         _require(0 <= self.p <= 1, "min_p must be from 0 to 1", self.p)
 
     def __call__(self, c: Candidates) -> Candidates:
-        return _keep(c, np.flatnonzero(_weights(c) >= self.p)) if self.p else c
+        return _keep(c, np.flatnonzero(relative_weights(c) >= self.p)) if self.p else c
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class Multinomial:
 
     def __call__(self, c: Candidates) -> Candidates:
         point = 1 - random.Random(f"{self.seed} {len(c.history)}").random()
-        return _keep(c, np.array([_reach(_weights(c), point)]))
+        return _keep(c, np.array([_reach(relative_weights(c), point)]))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from metalchat_ref.errors import InputError, whole
 from metalchat_ref.kernels import threads as kernel_threads
 from metalchat_ref.kernels.paging import PAGE, cache_dtype
 from metalchat_ref.model.batch import CHUNK, Batch, Chunk
-from metalchat_ref.model.cache import Cache, Chain, page_bytes
+from metalchat_ref.model.cache import Cache, Chain, page_bytes, pages_for
 from metalchat_ref.model.config import Config
 
 CACHE_BYTES = 2 << 30
@@ -50,7 +50,7 @@ class BasicTransformer(ABC):
         self.threads = kernel_threads.resolve(None if threads is None else whole("threads", threads))
         self.context = most if context is None else whole("context", context, 1, most)
         self._cache_dtype = cache_dtype(precision)
-        size, one_sequence = page_bytes(config, self._cache_dtype), -(-self.context // PAGE)
+        size, one_sequence = page_bytes(config, self._cache_dtype), pages_for(self.context)
         self._pages = max(CACHE_BYTES // size, one_sequence)
         if cache_bytes is not None:  # it has to hold a context that was asked for; the default one shrinks to fit
             self._pages = whole("cache_bytes", cache_bytes, size * (one_sequence if context else 1)) // size

@@ -44,6 +44,10 @@ def common_length(a: list[int], b: list[int]) -> int:
     return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
+def pages_for(tokens: int) -> int:
+    return -(-tokens // PAGE)
+
+
 def page_bytes(config: Config, dtype: np.dtype) -> int:
     pool = new_pool(1, config.num_key_value_heads, config.head_dim, dtype)
     return config.num_hidden_layers * sum(part.nbytes for part in pool)
@@ -101,7 +105,7 @@ class Cache:
 
     def reserve(self, chain: Chain, count: int) -> bool:
         """Make room for `count` more tokens, if there is any."""
-        missing = -(-(chain.length + count) // PAGE) - len(chain.pages)
+        missing = pages_for(chain.length + count) - len(chain.pages)
         if missing > self.available:
             return False
         for _ in range(missing):

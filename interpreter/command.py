@@ -10,7 +10,6 @@ import click
 
 from metalchat_ref import cli
 from metalchat_ref.errors import InputError
-from metalchat_ref.generation.command import ENDINGS
 from metalchat_ref.usercode import run_file
 
 if TYPE_CHECKING:
@@ -72,8 +71,8 @@ def typed_lines() -> Iterator[str]:
             try:
                 yield input("> ")
             except KeyboardInterrupt:
-                click.echo()
-    click.echo()
+                cli.echo()
+    cli.echo()
 
 
 def turn(interpreter: "Interpreter", line: str, raw: bool) -> None:
@@ -81,9 +80,9 @@ def turn(interpreter: "Interpreter", line: str, raw: bool) -> None:
 
     try:
         interpreter.write(Message("user", line), raw=raw)
-        reply = interpreter.exec(lambda piece: click.echo(cli.printable(piece), nl=False), show_result)
-        click.echo()
-        if ending := ENDINGS.get(reply.finish_reason or ""):
+        reply = interpreter.exec(lambda piece: cli.echo(piece, nl=False), show_result)
+        cli.echo()
+        if ending := cli.CUT_BY.get(reply.finish_reason or ""):
             note(f"[cut short by {ending}]")
     except (KeyboardInterrupt, InputError, RoundLimitError) as error:
         if not sys.stdin.isatty() and not isinstance(error, RoundLimitError):
@@ -94,9 +93,9 @@ def turn(interpreter: "Interpreter", line: str, raw: bool) -> None:
 
 
 def show_result(statement: "Statement", result: str) -> None:
-    click.echo()
+    cli.echo()
     note(f"[{statement.name or 'call'}] {result}")
 
 
 def note(text: str) -> None:
-    click.secho(cli.printable(text), dim=True, err=True)
+    cli.echo(text, dim=True, err=True)

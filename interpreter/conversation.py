@@ -20,7 +20,7 @@ from interpreter.scanners import TokenScanner
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.chat import Verbatim
 from metalchat_ref.generation.model import Model
-from metalchat_ref.generation.request import Options
+from metalchat_ref.generation.options import Options
 
 Function = TypeVar("Function", bound=Callable)
 Handler = Callable[[Statement], Any]

@@ -4,7 +4,6 @@ Each package registers its own sub-commands in setup.cfg. A `command.py` imports
 function, so that `--help` is quick. Read `generation/command.py` for the smallest one.
 """
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import entry_points
@@ -13,18 +12,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from metalchat_ref.errors import InputError
+from metalchat_ref.errors import InputError, printable
 
 if TYPE_CHECKING:
     from metalchat_ref.generation.model import Model
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+CUT_BY = {"length": "--max-tokens", "context": "the end of the context"}  # by finish reason
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that a model or a file cannot drive the terminal. Tabs and newlines stay."""
-    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+def echo(text: str = "", **style: Any) -> None:
+    click.secho(printable(text), **style)
 
 
 def input_lines() -> Iterator[str]:
@@ -36,11 +34,14 @@ def input_lines() -> Iterator[str]:
         raise InputError(f"standard input is not UTF-8 text: {error}") from None
 
 
-def text_or_input(text: str | None) -> str:
+def read_prompt(text: str | None) -> str:
     """A command's argument or, without one, all of standard input."""
     if text is None and sys.stdin.isatty():
-        click.echo("Type the text, then Ctrl-D on a line of its own (Ctrl-Z and Enter on Windows).", err=True)
-    return "\n".join(input_lines()) if text is None else text
+        echo("Type the text, then Ctrl-D on a line of its own (Ctrl-Z and Enter on Windows).", err=True)
+    text = "\n".join(input_lines()) if text is None else text
+    if not text.strip():
+        raise InputError("the prompt is empty")
+    return text
 
 
 class Commands(click.Group):
@@ -58,10 +59,10 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone
         except (InputError, OSError) as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            echo(f"Error: {error}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
-            click.echo("\nAborted!", err=True)
+            echo("\nAborted!", err=True)
             ctx.exit(130)  # as shells report it; click's own code, 1, means here that a check or a sample failed
 
 
@@ -84,6 +85,7 @@ def options(*decorators: Callable) -> Callable:
 
 
 model_option = click.option("--model", default=DEFAULT_MODEL, show_default=True, help="A Hub name or a folder.")
+raw_option = click.option("--raw", is_flag=True, help="Continue the text as it is, without the chat template.")
 
 loading_options = options(
     click.option(

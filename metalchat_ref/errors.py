@@ -1,23 +1,59 @@
-"""The one exception that means "fix your input", as opposed to "we have a bug", and checks that raise it."""
+"""What users are told: `InputError`, which means "fix your input" and not "we have a bug", and notices."""
 
+import logging
 import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
+
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class InputError(ValueError):
     """A file, option or prompt was refused. The message names the place and the cause; commands print it and exit 2."""
 
 
-def is_number(value: Any) -> bool:
-    """Python's or NumPy's, and not True or False."""
-    return isinstance(value, Real) and not isinstance(value, bool)
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Put a place in front of any refusal from inside. Nested, the places read from the file down."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def _is_finite(value: Any) -> bool:
+    """A number of Python's or NumPy's, and not True or False."""
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+def number(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> Any:
+    """A user's value, if it is a finite number in this range."""
+    if not _is_finite(value):
+        raise InputError(f"{name} must be a number, not {value!r}")
+    if not least <= value <= most:
+        raise InputError(f"{name} must be at {f'least {least}' if value < least else f'most {most}'}, not {value}")
+    return value
 
 
 def whole(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> int:
-    """A user's argument as an int, if it is a whole number in this range. 2e9 is one."""
-    if not is_number(value) or abs(value) == math.inf or value % 1:
+    """The same for a whole number, as an int. 2e9 is one."""
+    if not _is_finite(value) or value % 1:
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    if not least <= (number := int(value)) <= most:
-        raise InputError(f"{name} must be at {f'least {least}' if number < least else f'most {most}'}, not {number}")
-    return number
+    return number(name, int(value), least, most)
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names)) or "none"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a model or a file cannot drive the terminal. Tabs and newlines stay."""
+    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def notice(text: str) -> None:
+    """Say what was decided on the user's behalf. Python prints a warning even where logging was never set up."""
+    logging.getLogger("metalchat_ref").warning(printable(text))

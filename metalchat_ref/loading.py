@@ -1,36 +1,31 @@
 """From a name to a `Model`: the files of a repository, put together. Read `repository/` before, `generation/` after."""
 
 import hashlib
-import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
-from metalchat_ref.errors import InputError
-from metalchat_ref.repository import FilesystemRepository, HuggingFaceRepository
-
-if TYPE_CHECKING:
-    from metalchat_ref.generation.model import Model
-    from metalchat_ref.kernels import Kernels
-    from metalchat_ref.tokenizer import Tokenizer
-
-Source = str | Path | FilesystemRepository
-HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+from metalchat_ref.errors import InputError, whole
+from metalchat_ref.files import digest, read_text
+from metalchat_ref.generation.chat import ChatTemplate
+from metalchat_ref.generation.drafting import Lookup, SmallModel
+from metalchat_ref.generation.engine import Drafter
+from metalchat_ref.generation.model import Model
+from metalchat_ref.kernels import Kernels
+from metalchat_ref.repository import FilesystemRepository, Source, open_repository
+from metalchat_ref.tokenizer import Tokenizer
 
 
 def load(
     name: Source,
     *,
     precision: str = "auto",
-    kernels: "Kernels | None" = None,
+    kernels: Kernels | None = None,
     threads: int | None = None,
     context: int | None = None,
-    draft: "Source | Model | None" = None,
+    draft: Source | Model | None = None,
     cache_bytes: int | None = None,
-) -> "Model":
+) -> Model:
     """Load a Hub name, a folder or a repository. `draft` is "lookup", or a smaller model with the same tokenizer."""
-    from metalchat_ref.generation.chat import ChatTemplate
-    from metalchat_ref.generation.model import Model
-
     repository = open_repository(name)
     # The small files come first: a model that we cannot run is refused before its weights are downloaded.
     options = repository.retrieve_options()
@@ -42,16 +37,7 @@ def load(
     transformer = repository.retrieve_transformer(
         options, precision=precision, kernels=kernels, threads=threads, context=context, cache_bytes=cache_bytes
     )
-    return Model(transformer, tokenizer, template, eos, drafter, repository.name)
-
-
-def open_repository(name: Source) -> FilesystemRepository:
-    """A folder that exists wins over a Hub model of the same name."""
-    if isinstance(name, FilesystemRepository):
-        return name
-    if isinstance(name, str) and HUB_NAME.fullmatch(name) and not Path(name).exists():
-        return HuggingFaceRepository(name)
-    return FilesystemRepository(name)
+    return Model(transformer, tokenizer, template, eos, drafter, repository.name, identify_later(repository))
 
 
 def named_tokens(repository: FilesystemRepository) -> dict[str, str]:
@@ -61,25 +47,21 @@ def named_tokens(repository: FilesystemRepository) -> dict[str, str]:
     return {key: value for key, value in tokens.items() if key.endswith("_token") and isinstance(value, str)}
 
 
-def eos_ids(repository: FilesystemRepository, tokenizer: "Tokenizer") -> set[int]:
+def eos_ids(repository: FilesystemRepository, tokenizer: Tokenizer) -> set[int]:
     """Three files may name the tokens that end a reply, and they often differ: any of them ends it."""
     spelling = named_tokens(repository).get("eos_token")
     ids = {tokenizer.token_id(spelling) if spelling else None}
     for file in ("config.json", "generation_config.json"):
         value = repository.read_json(file, optional=True).get("eos_token_id")
         listed = value if isinstance(value, list) else [value]
-        if not all(id is None or type(id) is int for id in listed):
-            raise InputError(
-                f"{repository.find(file)}: eos_token_id must be a token id or a list of them, not {value!r}"
-            )
-        ids.update(listed)
+        ids |= {whole(f"{file}: eos_token_id", id) for id in listed if id is not None}
     return {id for id in ids if id is not None}
 
 
 def template_source(repository: FilesystemRepository) -> str | None:
     """The chat template: a file of its own, or in tokenizer_config.json as text or as a list of named ones."""
-    if repository.find("chat_template.jinja"):
-        return repository.read_text("chat_template.jinja")
+    if file := repository.find("chat_template.jinja"):
+        return read_text(file).replace("\r\n", "\n")
     source = repository.read_json("tokenizer_config.json", optional=True).get("chat_template")
     if source is None or isinstance(source, str):
         return source
@@ -93,9 +75,7 @@ def template_source(repository: FilesystemRepository) -> str | None:
         raise InputError(f"{path}: chat_template must be text, or a list with a template named default") from None
 
 
-def make_drafter(draft: "Source | Model", tokenizer: "Tokenizer", **settings: Any) -> Any:
-    from metalchat_ref.generation.drafting import Lookup, SmallModel
-
+def make_drafter(draft: Source | Model, tokenizer: Tokenizer, **settings: Any) -> Drafter:
     if draft == "lookup":
         return Lookup()
     small = load(draft, precision="q8", **settings) if isinstance(draft, Source) else draft
@@ -120,9 +100,16 @@ def identify(name: Source) -> dict[str, Any]:
     return {"name": repository.name, "revision": repository.revision, **digests}
 
 
-def digest(path: Path) -> str:
-    """A file's SHA-256. The Hub's cache links a large file to a blob of that name, which saves reading it."""
-    if path.is_symlink() and re.fullmatch(r"\.\./\.\./blobs/[0-9a-f]{64}", path.readlink().as_posix()):
-        return path.readlink().name
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def identify_later(repository: FilesystemRepository) -> Callable[[], dict[str, Any]]:
+    """`identify`, for a model that has just been loaded. It may read all the weights, so it waits to be asked."""
+
+    def stamps() -> list[int]:
+        return [file.stat().st_mtime_ns for file in repository.weight_files()]
+
+    def later() -> dict[str, Any]:
+        if stamps() != when_loaded:
+            raise InputError(f"the weights in {repository.name} have changed since it was loaded: load it again")
+        return identify(repository)
+
+    when_loaded = stamps()
+    return later

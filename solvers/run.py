@@ -7,10 +7,12 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from solvers.messages import notice
+from metalchat_ref.errors import notice
+from metalchat_ref.files import write_lines
 from solvers.reading.plan import make_plan
 from solvers.results.folder import open_folder
 from solvers.results.report import write_report
@@ -25,7 +27,7 @@ class Result:
     summary: dict[str, Any]  # as in summary.json
     lines: list[str] = field(repr=False)
 
-    @property
+    @cached_property
     def samples(self) -> list[dict[str, Any]]:
         """This run's rows, as in samples.jsonl."""
         return [json.loads(line) for line in self.lines]
@@ -76,8 +78,8 @@ def run_task(
         summary = json.dumps(sum_up(plan, folder), indent=2)
         result = Result(folder.path, json.loads(summary), folder.lines_of(trials))
         folder.tidy(trials)
-        folder.write("summary.json", [summary])
-        write_report(folder, result.summary, result.lines)
+        write_lines(folder.path / "summary.json", [summary])
+        write_report(folder.path / "report.html", result.summary, result.lines)
         return result
 
 

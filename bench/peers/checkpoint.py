@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from metalchat_ref.loading import identify, open_repository
+from metalchat_ref.loading import identify
+from metalchat_ref.repository import open_repository
 
 
 def cached(path: Path, make: Callable[[Path], object]) -> Path:

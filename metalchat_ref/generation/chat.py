@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from metalchat_ref.errors import InputError
-from metalchat_ref.generation.sandbox import Template
+from metalchat_ref.generation.dialect import Template
 from metalchat_ref.tokenizer.splitting import Finder
 from metalchat_ref.tokenizer.tokenizer import Tokenizer
 from metalchat_ref.tokenizer.vocabulary import check_text

@@ -7,13 +7,11 @@ import click
 from metalchat_ref import cli
 from metalchat_ref.errors import InputError
 
-ENDINGS = {"length": "--max-tokens", "context": "the end of the context"}
-
 
 @click.command()
 @click.argument("text", required=False)
 @click.option("--system", help="A system message.")
-@click.option("--raw", is_flag=True, help="Continue the text as it is, without the chat template.")
+@cli.raw_option
 @cli.model_option
 @cli.loading_options
 @cli.sampling_options
@@ -21,9 +19,7 @@ def prompt(text: str | None, system: str | None, raw: bool, **arguments: Any) ->
     """Stream one reply to TEXT, or to standard input."""
     if raw and system:
         raise InputError("--raw has no chat template, and so no place for --system")
-    text = cli.text_or_input(text)
-    if not text.strip():
-        raise InputError("the prompt is empty")
+    text = cli.read_prompt(text)
     sampling = cli.take_sampling(arguments)
     model = cli.load_model(**arguments)
     messages = [{"role": "system", "content": system}] if system else []
@@ -31,7 +27,7 @@ def prompt(text: str | None, system: str | None, raw: bool, **arguments: Any) ->
         raise InputError(f"{model.name} has no chat template: use --raw")
     request = model.submit(text if raw else [*messages, {"role": "user", "content": text}], **sampling)
     for piece in model.follow(request):
-        click.echo(cli.printable(piece), nl=False)
-    click.echo()
-    if ending := ENDINGS.get(request.result().finish_reason):
-        click.echo(f"The reply was cut short by {ending}.", err=True)
+        cli.echo(piece, nl=False)
+    cli.echo()
+    if ending := cli.CUT_BY.get(request.result().finish_reason):
+        cli.echo(f"The reply was cut short by {ending}.", err=True)

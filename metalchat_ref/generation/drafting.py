@@ -7,7 +7,8 @@ The engine keeps a guess only if it is the very token that the model then sample
 import numpy as np
 
 from metalchat_ref.generation.engine import Engine
-from metalchat_ref.generation.request import Options, Request
+from metalchat_ref.generation.options import Options
+from metalchat_ref.generation.request import Request
 from metalchat_ref.generation.samplers import relative_weights
 from metalchat_ref.model.basic import BasicTransformer, Candidates
 

@@ -17,8 +17,8 @@ from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.model.batch import CHUNK, Batch, Chunk
 from metalchat_ref.model.cache import pages_for
 
-MOST_RUNNING = 64
-MOST_DRAFTED = 12  # rows in a step, up to which reading the weights still takes longer than multiplying by them
+MAX_RUNNING = 64
+MAX_DRAFTED = 12  # rows in a step, up to which reading the weights still takes longer than multiplying by them
 WORTH_WAITING = 16  # tokens in common, for which a request waits a step to find them in the cache
 
 
@@ -71,7 +71,7 @@ class Engine:
         """Start waiting requests, in order, while there is room. Returns any that ended before they began."""
         ended: list[Request] = []
         deferred: list[Request] = []
-        while self.waiting and len(plan) + len(deferred) < MOST_RUNNING and _rows(plan) < CHUNK:
+        while self.waiting and len(plan) + len(deferred) < MAX_RUNNING and _rows(plan) < CHUNK:
             request = self.waiting.popleft()
             if request.done:
                 ended.append(request)
@@ -104,7 +104,7 @@ class Engine:
         if not (self.drafter and self.running and not self.waiting):
             return {}
         decoding = [request for request in self.running if request.chain.length == len(request.history) - 1]
-        count = MOST_DRAFTED // len(self.running) - 1
+        count = MAX_DRAFTED // len(self.running) - 1
         if not decoding or count < 1:
             return {}
         guesses = self.drafter.guess([request.history for request in decoding], count)

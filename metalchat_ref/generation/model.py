@@ -3,13 +3,14 @@
 Any number of threads may call them: whoever is waiting for a reply steps the engine, and so advances everyone's.
 """
 
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.chat import ChatTemplate
 from metalchat_ref.generation.engine import Drafter, Engine
-from metalchat_ref.generation.request import Completion, Options, TextRequest
+from metalchat_ref.generation.options import Options
+from metalchat_ref.generation.request import Completion, Request, TextRequest
 from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.tokenizer import Tokenizer
 
@@ -25,13 +26,14 @@ class Model:
         eos: Collection[int],
         drafter: Drafter | None = None,
         name: str = "",
+        identify: Callable[[], dict[str, Any]] | None = None,  # gives the revision and digests of its files
     ) -> None:
         self.transformer, self.tokenizer, self.template = transformer, tokenizer, template
-        self.eos, self.name = set(eos), name
+        self.eos, self.name, self.identify = set(eos), name, identify
         self.engine = Engine(transformer, drafter)
 
     def generate(self, prompt: Prompt, **options: Any) -> Completion:
-        """One reply. `request.Options` lists the options."""
+        """One reply. `options.py` lists the options."""
         return self.generate_batch([prompt], **options)[0]
 
     def generate_batch(self, prompts: Iterable[Prompt], **options: Any) -> list[Completion]:
@@ -76,7 +78,7 @@ class Model:
         self.engine.submit(request)
         return request
 
-    def step(self) -> list[Any]:
+    def step(self) -> list[Request]:
         """One forward pass for all that is queued. Returns the requests that ended in it, whoever submitted them."""
         return self.engine.step()
 

@@ -1,16 +1,16 @@
-"""One reply in the making: its options, how its next token is chosen, its text so far, and why it ended.
+"""One reply in the making: how its next token is chosen, its text so far, and why it ended.
 
 `engine.py` computes the logits, and hands each request its own row.
 """
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from metalchat_ref.errors import InputError, is_number, whole
+from metalchat_ref.errors import InputError
 from metalchat_ref.generation import samplers
+from metalchat_ref.generation.options import Options
 from metalchat_ref.generation.stopping import StopStrings
-from metalchat_ref.model.basic import Candidates, Sampler
+from metalchat_ref.model.basic import Candidates
 from metalchat_ref.model.cache import Chain
 from metalchat_ref.tokenizer import Tokenizer
 
@@ -24,71 +24,11 @@ class Completion:
     prompt_tokens: int
 
 
-@dataclass(frozen=True)
-class Options:
-    """The keywords of `generate`."""
-
-    max_tokens: int = 512
-    temperature: float = 0.0
-    seed: int = 0
-    top_k: int = 0
-    top_p: float = 1.0
-    min_p: float = 0.0
-    repetition_penalty: float = 1.0
-    stop: Collection[str] = ()
-    choices: Collection[str] | None = None  # the reply is one of these
-    scanner: Callable[[int], bool] | None = None  # is shown each sampled token; False rejects it and ends the reply
-    ignore_eos: bool = False
-
-    @staticmethod
-    def read(keywords: Mapping[str, Any]) -> "Options":
-        """A caller's keywords, checked. None asks for the default."""
-        names = [option.name for option in fields(Options)]
-        if unknown := keywords.keys() - names:
-            raise InputError(f"there is no option {min(unknown)!r}; the options are {', '.join(names)}")
-        return Options(**{name: _checked(name, value) for name, value in keywords.items() if value is not None})
-
-    def sampler(self) -> Sampler:
-        """The stages, in transformers' order."""
-        stages: list[Sampler] = []
-        if self.repetition_penalty != 1:
-            stages += [samplers.RepetitionPenalty(self.repetition_penalty)]
-        if self.temperature == 0:
-            stages += [samplers.greedy]
-        else:
-            stages += [samplers.Temperature(self.temperature), samplers.TopK(self.top_k), samplers.TopP(self.top_p)]
-            stages += [samplers.MinP(self.min_p), samplers.Multinomial(self.seed)]
-        return samplers.Sequential(stages)
-
-
-def _checked(name: str, value: Any) -> Any:
-    """An option's value, if it is of the right kind."""
-    match name:
-        case "seed":
-            return whole(name, value)
-        case "max_tokens" | "top_k":
-            return whole(name, value, 0)
-        case "stop" | "choices":
-            value = [value] if name == "stop" and isinstance(value, str) else value
-            listed = isinstance(value, Collection) and not isinstance(value, str)
-            kind, fits = "a list of non-empty strings", listed and all(isinstance(s, str) and s for s in value)
-        case "scanner":
-            kind, fits = "a function of a token id", callable(value)
-        case "ignore_eos":
-            kind, fits = "True or False", isinstance(value, bool)
-        case _:  # beyond these, the logits would leave float32
-            least, most = 1e-6 if name == "repetition_penalty" else 0, 1 if name in ("top_p", "min_p") else 1e6
-            kind, fits = f"a number from {least} to {most:g}", is_number(value) and bool(least <= value <= most)
-    if not fits:
-        raise InputError(f"{name} must be {kind}, not {value!r}")
-    return value
-
-
 class Request:
     """Tokens only, which is all that a draft needs. `TextRequest` adds the text."""
 
     def __init__(self, prompt: list[int], options: Options, context: int) -> None:
-        self.options, self.sampler = options, options.sampler()
+        self.options, self.sampler = options, options.sampler
         self.history, self.prompt_tokens = list(prompt), len(prompt)  # history: the prompt, then the reply
         self.chain = Chain()  # the part of the history that is in the cache
         self.limit = min(len(prompt) + options.max_tokens, context)

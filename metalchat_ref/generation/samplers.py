@@ -3,7 +3,7 @@
     Sequential([Temperature(0.7), TopP(0.9), Multinomial(seed=1)])
 
 Any function of `Candidates` is a stage. Stages hold no state and leave their input alone; chance depends on the seed
-and the position only. So a reply is the same however it was batched or drafted. Read `request.py` next.
+and the position only. So a reply is the same however it was batched or drafted. Read `options.py` next.
 """
 
 import random
@@ -12,21 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metalchat_ref.errors import InputError
-from metalchat_ref.model.basic import Candidates, Sampler, greedy
+from metalchat_ref.errors import number, whole
+from metalchat_ref.model.basic import Candidates, Sampler
+from metalchat_ref.model.basic import greedy as greedy
 
-__all__ = [
-    "Candidates",
-    "Choices",
-    "MinP",
-    "Multinomial",
-    "RepetitionPenalty",
-    "Sequential",
-    "Temperature",
-    "TopK",
-    "TopP",
-    "greedy",
-]
+LARGEST = 1e6  # beyond this factor, logits could leave float32
 
 
 def _keep(c: Candidates, places: np.ndarray) -> Candidates:
@@ -51,11 +41,6 @@ def _reach(weights: np.ndarray, share: float) -> int:
     return 512 * run + int(np.searchsorted(within, min(rest, within[-1])))
 
 
-def _require(holds: bool, rule: str, value: object) -> None:
-    if not holds:
-        raise InputError(f"{rule}, not {value!r}")
-
-
 @dataclass(frozen=True)
 class Sequential:
     """Stages in order. With none, every candidate stays."""
@@ -75,7 +60,7 @@ class Temperature:
     temperature: float
 
     def __post_init__(self) -> None:
-        _require(0 < self.temperature < np.inf, "temperature must be above 0 (or 0 for greedy)", self.temperature)
+        number("temperature", self.temperature, 0, LARGEST)
 
     def __call__(self, c: Candidates) -> Candidates:
         # With the best logit at 0, and a floor on the divisor, not even the tiniest temperature overflows.
@@ -89,9 +74,11 @@ class RepetitionPenalty:
     penalty: float
 
     def __post_init__(self) -> None:
-        _require(0 < self.penalty < np.inf, "repetition_penalty must be above 0", self.penalty)
+        number("repetition_penalty", self.penalty, 1 / LARGEST, LARGEST)
 
     def __call__(self, c: Candidates) -> Candidates:
+        if self.penalty == 1:
+            return c
         seen, logits = np.flatnonzero(np.isin(c.ids, c.history)), c.logits.copy()
         logits[seen] = np.where(logits[seen] > 0, logits[seen] / self.penalty, logits[seen] * self.penalty)
         return c._replace(logits=logits)
@@ -104,12 +91,12 @@ class TopK:
     k: int
 
     def __post_init__(self) -> None:
-        _require(isinstance(self.k, int | np.integer) and self.k >= 0, "top_k must be a whole number from 0", self.k)
+        whole("top_k", self.k, 0)
 
     def __call__(self, c: Candidates) -> Candidates:
         if self.k == 0:
             return c
-        k = min(self.k, len(c.ids))
+        k = min(int(self.k), len(c.ids))
         good = np.flatnonzero(c.logits >= np.partition(c.logits, -k)[-k])
         return _keep(c, good[np.argsort(-c.logits[good], kind="stable")[:k]])
 
@@ -121,7 +108,7 @@ class TopP:
     p: float
 
     def __post_init__(self) -> None:
-        _require(0 <= self.p <= 1, "top_p must be from 0 to 1", self.p)
+        number("top_p", self.p, 0, 1)
 
     def __call__(self, c: Candidates) -> Candidates:
         if self.p == 1:
@@ -144,7 +131,7 @@ class MinP:
     p: float
 
     def __post_init__(self) -> None:
-        _require(0 <= self.p <= 1, "min_p must be from 0 to 1", self.p)
+        number("min_p", self.p, 0, 1)
 
     def __call__(self, c: Candidates) -> Candidates:
         return _keep(c, np.flatnonzero(relative_weights(c) >= self.p)) if self.p else c

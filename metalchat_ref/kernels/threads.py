@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from metalchat_ref.errors import InputError
+from metalchat_ref.errors import whole
 from metalchat_ref.kernels.arrays import keep_freed_memory
 
 Result = TypeVar("Result")
@@ -83,10 +83,7 @@ def available(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 def resolve(threads: int | None) -> int:
     """The thread count that a user asked for, checked; `available()` if they did not ask."""
-    if threads is not None and not 1 <= threads <= numba.config.NUMBA_NUM_THREADS:
-        most = numba.config.NUMBA_NUM_THREADS
-        raise InputError(f"threads must be from 1 to {most} here, not {threads}; NUMBA_NUM_THREADS sets the limit")
-    return threads or available()
+    return available() if threads is None else whole("threads", threads, 1, numba.config.NUMBA_NUM_THREADS)
 
 
 def start() -> tuple[int, threading.Thread]:

@@ -27,7 +27,7 @@ DEPTH = 16  # of the prompts that decoding starts from
 def bench(tokens: int, steps: int, streams: int, rounds: int, as_json: bool, **loading: Any) -> None:
     """Time a model, beside this machine's memory bandwidth and arithmetic peak."""
     report = measure(cli.load_model(**loading), tokens, steps, streams, rounds)
-    click.echo(json.dumps(report, indent=2) if as_json else cli.printable(table(report)))
+    cli.echo(json.dumps(report, indent=2) if as_json else table(report))
 
 
 def measure(model: "Model", tokens: int, steps: int, streams: int, rounds: int) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class BasicTransformer(ABC):
         precision: str = "auto",
     ) -> None:
         self.config, most = config, config.max_position_embeddings
-        self.threads = kernel_threads.resolve(None if threads is None else whole("threads", threads))
+        self.threads = kernel_threads.resolve(threads)
         self.context = most if context is None else whole("context", context, 1, most)
         self._cache_dtype = cache_dtype(precision)
         size, one_sequence = page_bytes(config, self._cache_dtype), pages_for(self.context)

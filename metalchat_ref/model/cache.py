@@ -64,10 +64,6 @@ class Cache:
         self._made = 0  # pages that have ever been used; the rest of the pools is untouched, and takes no memory
 
     @property
-    def nbytes(self) -> int:
-        return self._made * self.page_bytes
-
-    @property
     def available(self) -> int:
         """How many pages no sequence holds."""
         return self.capacity - self._made + len(self._free) + len(self._idle)

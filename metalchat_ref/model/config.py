@@ -7,7 +7,7 @@ maths in a way that we do not implement is refused. Read `weights.py` next.
 from dataclasses import dataclass
 from typing import Any
 
-from metalchat_ref.errors import InputError
+from metalchat_ref.errors import InputError, at, number, whole
 from metalchat_ref.model.rotation import Rotation
 
 QWEN = {"max_position_embeddings": 32768, "max_window_layers": 28, "sliding_window": 4096, "num_key_value_heads": 32}
@@ -40,12 +40,11 @@ MUST_BE_OFF = (
     "dual_chunk_attention_config",
 )
 KINDS = ("sliding_attention", "full_attention")
-MOST_LAYERS, LARGEST_SIZE = 1024, 1 << 24
+MAX_LAYERS, MAX_SIZE = 1024, 1 << 24
 
 
 @dataclass(frozen=True)
 class Config:
-    model_type: str
     vocab_size: int  # V
     hidden_size: int  # D
     intermediate_size: int  # F
@@ -67,6 +66,7 @@ class Config:
     embedding_scale: float
 
     @staticmethod
+    @at("config.json")
     def from_json(file: dict[str, Any]) -> "Config":
         family = _choice("model_type", file.get("model_type"), FAMILIES)
         c, gemma = {**FAMILIES[family], **file}, family == "gemma3_text"
@@ -74,11 +74,10 @@ class Config:
         width, heads = _count(c, "hidden_size"), _count(c, "num_attention_heads")
         groups, head_dim = _count(c, "num_key_value_heads", heads), _count(c, "head_dim", width // heads)
         if heads % groups or head_dim % 2:
-            raise InputError("config.json: num_key_value_heads must divide num_attention_heads, and head_dim be even")
-        kinds = _layer_types(c, _count(c, "num_hidden_layers", most=MOST_LAYERS))
+            raise InputError("num_key_value_heads must divide num_attention_heads, and head_dim be even")
+        kinds = _layer_types(c, _count(c, "num_hidden_layers", most=MAX_LAYERS))
         activation = "hidden_activation" if gemma else "hidden_act"
         return Config(
-            model_type=family,
             vocab_size=_count(c, "vocab_size"),
             hidden_size=width,
             intermediate_size=_count(c, "intermediate_size"),
@@ -104,24 +103,23 @@ class Config:
 def _refuse_what_we_lack(c: dict[str, Any]) -> None:
     for key in MUST_BE_OFF:
         if c.get(key):
-            raise InputError(f"config.json: {key} is set, and that is not implemented")
+            raise InputError(f"{key} is set, and that is not implemented")
     names = c.get("architectures") or []
     if not (isinstance(names, list) and all(str(name).endswith("ForCausalLM") for name in names)):
-        raise InputError(f"config.json: architectures is {names!r}, and only a ...ForCausalLM generates text")
+        raise InputError(f"architectures is {names!r}, and only a ...ForCausalLM generates text")
 
 
 def _layer_types(c: dict[str, Any], layers: int) -> list[str]:
     """For each layer, one of the `KINDS`. Newer files list them; in older ones each family has its own rule."""
     if c.get("layer_types") is not None:
         if not isinstance(c["layer_types"], list) or len(c["layer_types"]) != layers:
-            raise InputError(f"config.json: layer_types must be a list of {layers}, one for each layer")
+            raise InputError(f"layer_types must be a list of {layers}, one for each layer")
         return [_choice("layer_types", kind, KINDS) for kind in c["layer_types"]]
     if c["model_type"] == "gemma3_text":
         pattern = _count(c, "sliding_window_pattern", c.get("_sliding_window_pattern", 6))
         sliding = [(i + 1) % pattern != 0 for i in range(layers)]
     elif c["model_type"] in ("qwen2", "qwen3") and _flag(c, "use_sliding_window") and c["sliding_window"]:
-        first = 0 if c["max_window_layers"] == 0 else _count(c, "max_window_layers")
-        sliding = [i >= first for i in range(layers)]
+        sliding = [i >= _count(c, "max_window_layers", least=0) for i in range(layers)]
     else:
         sliding = [c["model_type"] in ("mistral", "ministral") and c["sliding_window"] is not None] * layers
     return ["sliding_attention" if slides else "full_attention" for slides in sliding]
@@ -131,7 +129,7 @@ def _rotation(c: dict[str, Any], kind: str, head_dim: int) -> Rotation:
     """Older files have `rope_theta` and `rope_scaling`; newer ones `rope_parameters`, perhaps by kind of layer."""
     old, new = c.get("rope_scaling") or {}, c.get("rope_parameters") or {}
     if not (isinstance(old, dict) and isinstance(new, dict) and isinstance(new.get(kind, new), dict)):
-        raise InputError("config.json: rope_scaling and rope_parameters must be objects")
+        raise InputError("rope_scaling and rope_parameters must be objects")
     if "type" in old:  # the oldest name of rope_type
         old = {"rope_type": old["type"], **old}
     if c["model_type"] == "gemma3_text" and kind == "sliding_attention":
@@ -145,7 +143,7 @@ def _rotation(c: dict[str, Any], kind: str, head_dim: int) -> Rotation:
         context = _number({**rope, **c}, "original_max_position_embeddings", c["max_position_embeddings"])
         llama3 = context, _number(rope, "low_freq_factor"), _number(rope, "high_freq_factor")
         if llama3[1] >= llama3[2]:
-            raise InputError("config.json: low_freq_factor must be less than high_freq_factor")
+            raise InputError("low_freq_factor must be less than high_freq_factor")
     factor = 1.0 if scaling == "default" else _number(rope, "factor")
     return Rotation(head_dim, _number(rope, "rope_theta", 1e4), factor, llama3)
 
@@ -159,7 +157,7 @@ def _biased(c: dict[str, Any]) -> frozenset[str]:
 
 def _choice(key: str, value: Any, known: Any) -> Any:
     if value not in list(known):
-        raise InputError(f"config.json: {key} is {value!r}, and we implement only {', '.join(map(str, known))}")
+        raise InputError(f"{key} is {value!r}, and we implement only {', '.join(map(str, known))}")
     return value
 
 
@@ -167,15 +165,9 @@ def _flag(c: dict[str, Any], key: str) -> bool:
     return bool(_choice(key, c.get(key) or False, [True, False]))
 
 
-def _number(c: dict[str, Any], key: str, default: Any = None, most: float = 1e30) -> float:
-    value = default if c.get(key) is None else c[key]
-    if type(value) not in (int, float) or not 0 < value <= most:
-        raise InputError(f"config.json: {key} must be a number above 0 and at most {most}, not {value!r}")
-    return value
+def _number(c: dict[str, Any], key: str, default: Any = None) -> float:
+    return number(key, default if c.get(key) is None else c[key], 1e-30, 1e30)
 
 
-def _count(c: dict[str, Any], key: str, default: int | None = None, most: int = LARGEST_SIZE) -> int:
-    value = _number(c, key, default, most)
-    if value != int(value):
-        raise InputError(f"config.json: {key} must be a whole number, not {value!r}")
-    return int(value)
+def _count(c: dict[str, Any], key: str, default: Any = None, least: int = 1, most: int = MAX_SIZE) -> int:
+    return whole(key, default if c.get(key) is None else c[key], least, most)

@@ -1,6 +1,19 @@
 """Where checkpoints come from. Read `folder.py`, then `tensors.py`; `hub.py` only changes how a file is found."""
 
-from metalchat_ref.repository.folder import FilesystemRepository
-from metalchat_ref.repository.hub import FileSystem, HuggingFaceRepository
+import re
+from pathlib import Path
 
-__all__ = ["FileSystem", "FilesystemRepository", "HuggingFaceRepository"]
+from metalchat_ref.repository.folder import FilesystemRepository
+from metalchat_ref.repository.hub import HuggingFaceRepository
+
+Source = str | Path | FilesystemRepository
+HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+
+
+def open_repository(name: Source) -> FilesystemRepository:
+    """A folder that exists wins over a Hub model of the same name."""
+    if isinstance(name, FilesystemRepository):
+        return name
+    if isinstance(name, str) and HUB_NAME.fullmatch(name) and not Path(name).exists():
+        return HuggingFaceRepository(name)
+    return FilesystemRepository(name)

@@ -3,11 +3,11 @@
 Every file is reached through `find`, the one method that `hub.py` replaces. `loading.py` puts the parts together.
 """
 
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
+from metalchat_ref import files
 from metalchat_ref.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,24 +50,9 @@ class FilesystemRepository:
             return path
         raise InputError(f"{self.name} has no {file}")
 
-    def read_text(self, file: str) -> str:
-        path = self.require(file)
-        try:
-            return path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} is not UTF-8 text: {error}") from None
-
     def read_json(self, file: str, optional: bool = False) -> dict[str, Any]:
         """The object in a JSON file; an empty one if an `optional` file is absent."""
-        if optional and not self.find(file):
-            return {}
-        try:
-            found = json.loads(self.read_text(file))
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{self.find(file)} is not valid JSON: {error}") from None
-        if not isinstance(found, dict):
-            raise InputError(f"{self.find(file)} must hold a JSON object")
-        return found
+        return {} if optional and not self.find(file) else files.read_json(self.require(file))
 
     def weight_files(self) -> list[Path]:
         """The one file of weights, or else the shards that its index names."""

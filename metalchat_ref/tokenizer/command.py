@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metalchat_ref.cli import model_option, printable
+from metalchat_ref.cli import model_option
+from metalchat_ref.errors import printable
 
 if TYPE_CHECKING:
     from metalchat_ref.tokenizer.tokenizer import Tokenizer
@@ -26,7 +27,7 @@ def tokenize(
     text: str | None, model: str, file: Path | None, merges: bool, only_ids: bool, allow_special: bool
 ) -> None:
     """Show the tokens of TEXT, or of standard input."""
-    from metalchat_ref.loading import open_repository
+    from metalchat_ref.repository import open_repository
     from metalchat_ref.tokenizer.tokenizer import Tokenizer
 
     if file is None:

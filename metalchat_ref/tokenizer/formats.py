@@ -3,13 +3,11 @@
 A tiktoken file is only a list of tokens, best first; its merges are implied. Read `tokenizer.py` next.
 """
 
-import codecs
 import json
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import regex
@@ -21,7 +19,6 @@ from metalchat_ref.tokenizer.vocabulary import ALPHABET, FALLBACK, Vocabulary, c
 
 Spec = dict[str, Any]
 
-MAX_BYTES = 100_000_000  # Gemma 3's file, the largest, has 33 MB
 MAX_ID = 10_000_000
 MAX_STEPS = 32
 MAX_TOKEN_LENGTH = 1000  # of added and tiktoken tokens, whose cost grows with its square
@@ -43,34 +40,14 @@ def reading(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error} is missing") from None
     except RecursionError:
         raise InputError(f"{place}: it is nested too deeply") from None
-    except OSError as error:
-        raise InputError(f"{place}: {error.strerror}") from None
     except (ValueError, TypeError, AttributeError, IndexError, regex.error) as error:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"it is larger than {MAX_BYTES:,} bytes")
-    return data.removeprefix(codecs.BOM_UTF8)
-
-
-def read_json(path: Path) -> Spec:
-    try:
-        spec = json.loads(read_bytes(path))
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"not a tokenizer.json: {error}") from None
-    if not isinstance(spec, dict):
-        raise InputError("not a tokenizer.json, which is a JSON object")
-    return spec
-
-
-def read_tiktoken(path: Path, pattern: str, special: Iterable[str]) -> Spec:
+def tiktoken_spec(text: str, pattern: str, special: Iterable[str]) -> Spec:
     """Each line is a token in base64 and its rank, which is its id. Any two tokens that spell a third merge."""
     ids = {}
-    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         try:
             if line.strip():
                 token, rank = line.split()

@@ -11,6 +11,7 @@ from operator import iadd
 from os import PathLike
 from pathlib import Path
 
+from metalchat_ref import files
 from metalchat_ref.errors import InputError
 from metalchat_ref.tokenizer import formats, splitting
 from metalchat_ref.tokenizer.formats import LLAMA3_SPECIAL, Spec, reading, steps
@@ -51,16 +52,18 @@ class Tokenizer:
     @classmethod
     def from_file(cls, path: str | PathLike) -> "Tokenizer":
         """Read a tokenizer.json."""
+        spec = files.read_json(Path(path))
         with reading(path):
-            return cls(formats.read_json(Path(path)))
+            return cls(spec)
 
     @classmethod
     def from_tiktoken(
         cls, path: str | PathLike, pattern: str = LLAMA3_PATTERN, special_tokens: Iterable[str] = LLAMA3_SPECIAL
     ) -> "Tokenizer":
         """Read a tiktoken file. `special_tokens` maps spellings to ids, or lists those that follow the last id."""
+        text = files.read_text(Path(path))
         with reading(path):
-            return cls(formats.read_tiktoken(Path(path), pattern, special_tokens))
+            return cls(formats.tiktoken_spec(text, pattern, special_tokens))
 
     @classmethod
     def train(
@@ -85,7 +88,7 @@ class Tokenizer:
         """Write a tokenizer.json, which the `tokenizers` library reads too."""
         ranks = self.vocabulary.ranks
         spec = self.spec | {"model": self.spec["model"] | {"merges": sorted(ranks, key=ranks.__getitem__)}}
-        Path(path).write_bytes(json.dumps(spec, ensure_ascii=False).encode())
+        files.write_lines(path, [json.dumps(spec, ensure_ascii=False)])
 
     def __len__(self) -> int:
         return self.size

@@ -10,7 +10,7 @@ from metalchat_ref.errors import InputError
 
 @click.command(context_settings={"default_map": {"max_tokens": 16}})
 @click.argument("text", required=False)
-@click.option("--raw", is_flag=True, help="Continue the text as it is, without the chat template.")
+@cli.raw_option
 @click.option("--layer", type=click.IntRange(0), default=0, show_default=True, help="The layer whose ops are listed.")
 @click.option("--html", type=click.Path(dir_okay=False), help="Also write a page of attention maps and guesses.")
 @cli.model_option
@@ -25,21 +25,19 @@ def trace(text: str | None, raw: bool, layer: int, html: str | None, **arguments
 
     if arguments["draft"]:
         raise InputError("trace follows one forward pass a token, so it takes no --draft")
-    text = cli.text_or_input(text)
-    if not text.strip():
-        raise InputError("the prompt is empty")
+    text = cli.read_prompt(text)
     prompt = text if raw else [{"role": "user", "content": text}]
     sampling = cli.take_sampling(arguments)
     name, kernels = arguments.pop("model"), choose(arguments.pop("kernels"), arguments.pop("kernel"))
     if kernels.replaced:
         if departure := first_departure(name, kernels, prompt, **arguments):
-            click.echo(cli.printable(departure))
+            cli.echo(departure)
             raise SystemExit(1)
-        click.echo(f"{', '.join(kernels.replaced)}: as defined in every layer, in prefill and in a step of decode.\n")
+        cli.echo(f"{', '.join(kernels.replaced)}: as defined in every layer, in prefill and in a step of decode.\n")
     model = load(name, kernels=kernels, **arguments)
     if layer >= (layers := model.transformer.config.num_hidden_layers):
         raise InputError(f"--layer must be from 0 to {layers - 1} for this model, not {layer}")
     recorded = Trace(model, prompt, **sampling)
-    click.echo(cli.printable("\n".join(lines(recorded, layer))))
+    cli.echo("\n".join(lines(recorded, layer)))
     if html:
         write_page(recorded, html)

@@ -1,22 +1,22 @@
 """A trace as one HTML file that needs no network. The trace is data in it, and `page.html` shows that only as text."""
 
 import base64
-import json
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 
 from metalchat_ref.errors import InputError
+from metalchat_ref.files import for_page, write_lines
 from metalchat_ref.kernels import NUMPY
 from metalchat_ref.trace.recording import Trace
 
-MOST_WEIGHTS = 64 << 20  # a byte each, and a third more as base64
+MAX_WEIGHTS = 64 << 20  # a byte each, and a third more as base64
 
 
 def write_page(trace: Trace, path: str | Path) -> None:
     config, count = trace.model.transformer.config, len(trace.ids)
-    most = int((2 * MOST_WEIGHTS / (config.num_hidden_layers * config.num_attention_heads)) ** 0.5)
+    most = int((2 * MAX_WEIGHTS / (config.num_hidden_layers * config.num_attention_heads)) ** 0.5)
     if count > most:
         raise InputError(f"{path}: a page holds the attention maps of {most} tokens of this model, not {count}")
     rows, columns = np.tril_indices(count)
@@ -31,8 +31,7 @@ def write_page(trace: Trace, path: str | Path) -> None:
         "guesses": [_guesses(trace, layers) for layers in range(1, len(trace.hidden))],
     }
     template = files(__package__).joinpath("page.html").read_text("utf-8")
-    script = json.dumps(data).replace("<", "\\u003c")  # so that no text can end the element
-    Path(path).write_text(template.replace("/* data */", script), "utf-8")
+    write_lines(path, [template.replace("/* data */", for_page(data))])
 
 
 def _guesses(trace: Trace, layers: int) -> list[tuple[str, float]]:

@@ -16,7 +16,7 @@ from metalchat_ref.generation.model import Model, Prompt
 from metalchat_ref.kernels import NUMPY, threads
 from metalchat_ref.trace.watching import Place, watched
 
-MOST_ATTENTION_BYTES = 4 << 30
+MAX_ATTENTION_BYTES = 4 << 30
 
 
 class Call(NamedTuple):
@@ -112,8 +112,8 @@ class Trace:
         """(layers, H, T, T): how much each token takes from each other one. Rows sum to 1."""
         config, count = self.model.transformer.config, len(self.ids)
         shape = config.num_hidden_layers, config.num_attention_heads, count, count
-        if 4 * np.prod(shape) > MOST_ATTENTION_BYTES:
-            raise InputError(f"the attention weights of {count} tokens take over {MOST_ATTENTION_BYTES >> 30} GB")
+        if 4 * np.prod(shape) > MAX_ATTENTION_BYTES:
+            raise InputError(f"the attention weights of {count} tokens take over {MAX_ATTENTION_BYTES >> 30} GB")
         maps = np.zeros(shape, np.float32)
 
         def keep(place: Place, function: Callable, args: tuple) -> Any:

@@ -11,7 +11,7 @@ from metalchat_ref.errors import InputError
 
 def show(lines: Iterable[str]) -> None:
     for line in lines:
-        click.echo(cli.printable(line))
+        cli.echo(line)
 
 
 @click.command()

@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from metalchat_ref.errors import InputError
-from solvers.messages import at, listed
+from metalchat_ref.errors import InputError, at, listed
 from solvers.reading.documents import MAX_EXPANDED, Located
 from solvers.section import Labelled, single
 
@@ -70,13 +69,17 @@ class Parameter(Labelled):
         return bool if self.type == "boolean" else str
 
 
+def refuse_unknown(given: Mapping[str, Any], keys: list[str]) -> None:
+    if unknown := [key for key in given if key not in keys]:
+        raise InputError(f"unknown config key {listed(unknown)}; the valid keys are {listed(dict.fromkeys(keys))}")
+
+
 def resolve(parameters: list[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
     """Each parameter's value. Models and datasets may stay None here: `--model` and `--dataset` can still bind them."""
     keys = [parameter.key for parameter in parameters]
     if len(set(keys)) < len(keys):
         raise InputError(f"config_spec: a key is repeated in {listed(keys)}")
-    if unknown := [key for key in given if key not in keys]:
-        raise InputError(f"unknown config key {listed(unknown)}; the valid keys are {listed(keys)}")
+    refuse_unknown(given, keys)
     values = {}
     for parameter in parameters:
         with at(f"config {parameter.key!r}"):

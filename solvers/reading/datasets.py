@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from metalchat_ref.errors import InputError
-from solvers.messages import at, listed
+from metalchat_ref.errors import InputError, at, listed
+from metalchat_ref.files import digest
 from solvers.reading.documents import Documents, Located
 from solvers.reading.rows import Row, read_rows
 from solvers.reading.schema import DatasetFile
@@ -45,7 +45,7 @@ class Datasets:
 
     def samples(self, task: Task, limit: int | None) -> Samples:
         files = {slot: self._file(task, slot, bound) for slot, bound in task.datasets.items()}
-        tables = {slot: self.read(path)[0] for slot, path in files.items()}
+        tables = {slot: self.read(path) for slot, path in files.items()}
         file, first = next(iter(files.values())), next(iter(tables.values()))
         unpaired = {slot: rows for slot, rows in tables.items() if len(rows) != len(first)}
         if unpaired and (task.definition.solver or {x.type for x in task.definition.scorers} - {"python_all_samples"}):
@@ -62,7 +62,7 @@ class Datasets:
             ids[i]: Row({slot: rows[i] for slot, rows in paired.items()}) if task.paired else first[i]
             for i in sorted(chosen[: limit or task.specification.num_samples])
         }
-        digests = {slot: self.read(path)[1] for slot, path in files.items()}
+        digests = {slot: digest(path) for slot, path in files.items()}
         return Samples(by_id, unpaired if task.paired else None, file, digests)
 
     def _file(self, task: Task, slot: str, bound: Any) -> Path:

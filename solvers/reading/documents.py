@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from metalchat_ref.errors import InputError
-from solvers.messages import notice
+from metalchat_ref.errors import InputError, notice
+from metalchat_ref.files import read_text
 
 MAX_BYTES = 1 << 20  # of one file
 MAX_DEPTH = 64  # of nesting, through aliases and $ref too, which is what ends a cycle
@@ -34,20 +34,6 @@ class Located(str):
         located = cls(text)
         located.path, located.line = path, line
         return located
-
-
-def read_text(path: Path, limit: int) -> tuple[str, bytes]:
-    """A file's text, and the bytes that it came from."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if path.stat().st_size > limit:
-        raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
-    data = path.read_bytes()
-    try:
-        return data.decode("utf-8-sig"), data
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
 class Documents:
@@ -71,7 +57,7 @@ class Documents:
         return root and self._value(root, path, depth, skip)
 
     def _text(self, path: Path) -> str:
-        text = read_text(path, MAX_BYTES)[0].replace("\r\n", "\n")
+        text = read_text(path, MAX_BYTES).replace("\r\n", "\n")
         self.digests[path] = hashlib.sha256(text.encode()).hexdigest()
         self.expanded += len(text)
         return text

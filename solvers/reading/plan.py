@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import Field
 
-from solvers.messages import at, notice
+from metalchat_ref.errors import at, notice
 from solvers.reading.datasets import Datasets, Samples
 from solvers.reading.documents import Documents
 from solvers.reading.schema import distinct

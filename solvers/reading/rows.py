@@ -1,7 +1,6 @@
 """Rows from CSV, TSV and JSONL files. A CSV cell is the text that was typed; JSONL keeps its types."""
 
 import csv
-import hashlib
 import io
 import json
 from collections.abc import Iterator
@@ -9,9 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from metalchat_ref.errors import InputError
-from solvers.messages import listed, notice
-from solvers.reading.documents import read_text
+from metalchat_ref.errors import InputError, listed, notice
+from metalchat_ref.files import read_text
 
 MAX_FILE_BYTES = 1 << 30
 MAX_ROW_CHARACTERS = 1 << 24
@@ -44,16 +42,14 @@ def _folded(name: Any) -> str:
     return str(name).lower().replace(" ", "_")
 
 
-def read_rows(path: Path) -> tuple[list[Row], str]:
-    """A file's rows, and its SHA-256."""
+def read_rows(path: Path) -> list[Row]:
     readers = {".csv": _table, ".tsv": _table, ".jsonl": _json_lines, ".ndjson": _json_lines}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path}: rows must be in a .csv, .tsv or .jsonl file")
-    text, data = read_text(path, MAX_FILE_BYTES)
-    rows = list(readers[path.suffix.lower()](text, path))
+    rows = list(readers[path.suffix.lower()](read_text(path, MAX_FILE_BYTES), path))
     if not rows:
         raise InputError(f"{path}: the dataset has no rows")
-    return rows, hashlib.sha256(data).hexdigest()
+    return rows
 
 
 def _json_lines(text: str, path: Path) -> Iterator[Row]:

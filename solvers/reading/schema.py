@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, model_validator
 
-from solvers.messages import listed
+from metalchat_ref.errors import listed
 from solvers.reading.config import Parameter
 from solvers.scoring.judges import JudgeClassifier, JudgeScorer
 from solvers.scoring.metrics import FieldMetric

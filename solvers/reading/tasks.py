@@ -8,12 +8,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from metalchat_ref.errors import InputError
-from solvers.messages import at, listed, notice
-from solvers.reading.config import PLACEHOLDER, Parameter, resolve, substitute
+from metalchat_ref.errors import InputError, at, listed, notice
+from solvers.reading.config import PLACEHOLDER, Parameter, refuse_unknown, resolve, substitute
 from solvers.reading.documents import Documents
 from solvers.reading.schema import DatasetChoice, Definition, Extent, RunFile, Specification, TaskFile
 from solvers.scoring.trials import Trials
@@ -46,67 +46,91 @@ def read_tasks(path: Path, config: Mapping[str, Any], documents: Documents) -> t
 
 def _tasks_of_run(run: RunFile, path: Path, config: Mapping[str, Any]) -> list[Task]:
     with at(path):
-        parameters = run.evaluation.config_spec or []
-        values = dict.fromkeys(parameter.key for parameter in parameters) | (run.config or {})
-        overrides = {key: value for key, value in config.items() if key not in values}  # these go to the tasks
-        given = (run.config or {}) | {key: value for key, value in config.items() if key in values}
-        values = given | resolve(parameters, {x.key: given[x.key] for x in parameters if x.key in given})
-        defaults = parse(Extent, substitute(run.run_config or {}, values), "run_config")
-    if defaults.cache_policy in ("update", "no-cache"):
-        notice(f"{path}: cache_policy has no effect: a results folder is always resumed, and a new --out starts afresh")
-
-    tasks, valid = [], dict(values)
-    for index, entry in enumerate(run.evaluation.task_specifications):
-        with at(path):
-            specification = parse(Specification, substitute(entry, values), f"evaluation.task_specifications.{index}")
-            found = [task for task in run.tasks if task.get("key") == specification.task_key]
-            if len(found) != 1:
-                keys = listed(task.get("key") for task in run.tasks)
-                raise InputError(f"task_key {specification.task_key!r} must name one of the tasks {keys}")
-        for key, default in defaults:
-            setattr(specification, key, getattr(specification, key) or default)
+        values = _run_config(run, config)
+        specifications = _specifications(run, values)
+    for_tasks = {key: value for key, value in config.items() if key not in values}
+    tasks, valid = [], list(values)
+    for specification in specifications:
+        found = [task for task in run.tasks if task.get("key") == specification.task_key]
+        if len(found) != 1:
+            keys = listed(task.get("key") for task in run.tasks)
+            raise InputError(f"{path}: task_key {specification.task_key!r} must name one of the tasks {keys}")
         with at(source := found[0]["key"].path):
             file = parse(TaskFile, found[0])
             own = [parameter.key for parameter in file.config_spec or []]
-            chosen = {key: value for key, value in overrides.items() if key in own}
+            chosen = {key: value for key, value in for_tasks.items() if key in own}
             specification.task_config = (specification.task_config or {}) | chosen
             tasks.append(_configure(file, specification, source))
-        valid |= dict.fromkeys(own)
-    if unknown := [key for key in overrides if key not in valid]:
-        raise InputError(f"{path}: unknown config key {listed(unknown)}; the valid keys are {listed(valid)}")
+        valid += own
+    with at(path):
+        refuse_unknown(for_tasks, valid)
     return tasks
 
 
+def _run_config(run: RunFile, config: Mapping[str, Any]) -> dict[str, Any]:
+    """The run's own values, which the user's `config` overrides. One that is not declared stays as it is."""
+    parameters = run.evaluation.config_spec or []
+    declared, values = {parameter.key for parameter in parameters}, dict(run.config or {})
+    values |= {key: value for key, value in config.items() if key in values or key in declared}
+    return values | resolve(parameters, {key: values[key] for key in values.keys() & declared})
+
+
+def _specifications(run: RunFile, values: dict[str, Any]) -> list[Specification]:
+    """With their placeholders filled, and what they leave unset taken from `run_config`."""
+    defaults = parse(Extent, substitute(run.run_config or {}, values), "run_config")
+    if defaults.cache_policy in ("update", "no-cache"):
+        notice("cache_policy has no effect: a results folder is always resumed, and a new --out starts afresh")
+    entries = enumerate(substitute(run.evaluation.task_specifications, values))
+    specifications = [parse(Specification, entry, f"evaluation.task_specifications.{i}") for i, entry in entries]
+    for specification, (key, default) in product(specifications, defaults):
+        setattr(specification, key, getattr(specification, key) or default)
+    return specifications
+
+
 def _configure(file: TaskFile, specification: Specification, path: Path) -> Task:
-    body, given = dict(file.definition), dict(specification.task_config or {})
-    section = body.pop("dataset", None) or {}
+    body, given = dict(file.definition), specification.task_config or {}
+    dataset = body.pop("dataset", None) or {}
     if body.get("type") == "system_task":
         raise InputError("definition.type: 'system_task' is not supported")
-
-    # A placeholder that names the dataset needs no declaration, and older files use `dataset_key` without either.
-    parameters = list(file.config_spec or [])
-    implied = {key for _, key in PLACEHOLDER.findall(json.dumps(section))} | {"dataset_key"} & set(given)
-    parameters += [Parameter(type="dataset", key=key) for key in sorted(implied - {x.key for x in parameters})]
+    parameters = _parameters(file, dataset, given)
     values = resolve(parameters, given)
     datasets = {x.key: values.pop(x.key) for x in parameters if x.type == "dataset"}
     models = {x.key: values[x.key] for x in parameters if x.type == "model"}
 
     # A model's placeholder becomes its config key, and so does a dataset's: that is how `sample.<< config.a >>` works.
     names = values | {key: key for key in [*models, *datasets]}
-    choice = parse(DatasetChoice, substitute(section, names), "definition.dataset")
-    if choice.key and choice.keys:
-        raise InputError("definition.dataset: give key or keys, not both")
+    choice = parse(DatasetChoice, substitute(dataset, names), "definition.dataset")
     body = substitute(body, names)
     definition = parse(Definition, body, "definition")
     if specification.trials and specification.trials.num_trials:
         definition.trials = definition.trials or Trials()
         definition.trials.num_trials = specification.trials.num_trials
-    called = [key for part in definition.parts() if (key := getattr(part, "model_key", None)) is not None]
-    models = {key: key or specification.model_key for key in called} | models
 
-    only = choice.key or ("dataset_key" if "dataset_key" in datasets else next(iter(datasets), "dataset"))
-    bound = {slot: datasets.get(slot, slot if choice.key or choice.keys else None) for slot in choice.keys or [only]}
-    if specification.dataset_key and not choice.keys:
-        bound[only] = specification.dataset_key
-    digest = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
-    return Task(path, specification, definition, digest, values, models, bound, bool(choice.keys))
+    called = [part.model_key for part in definition.parts() if getattr(part, "model_key", None) is not None]
+    return Task(
+        path=path,
+        specification=specification,
+        definition=definition,
+        digest=hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest(),
+        config=values,
+        models={key: key or specification.model_key for key in called} | models,
+        datasets=_bindings(choice, datasets, specification.dataset_key),
+        paired=bool(choice.keys),
+    )
+
+
+def _parameters(file: TaskFile, dataset: Any, given: dict[str, Any]) -> list[Parameter]:
+    """A placeholder that names the dataset needs no declaration, and older files use `dataset_key` without either."""
+    declared = file.config_spec or []
+    implied = {key for _, key in PLACEHOLDER.findall(json.dumps(dataset))} | ({"dataset_key"} & set(given))
+    return declared + [Parameter(type="dataset", key=key) for key in sorted(implied - {x.key for x in declared})]
+
+
+def _bindings(choice: DatasetChoice, configured: dict[str, Any], override: Any) -> dict[str, Any]:
+    """`Task.datasets`. A key that is not among the `configured` ones is literal, and is bound to itself."""
+    if choice.key and choice.keys:
+        raise InputError("definition.dataset: give key or keys, not both")
+    if choice.keys:
+        return {key: configured.get(key, key) for key in choice.keys}
+    key = choice.key or ("dataset_key" if "dataset_key" in configured else next(iter(configured), "dataset"))
+    return {key: override or configured.get(key, choice.key)}

@@ -2,11 +2,10 @@
 
 run.json says what is being run, and samples.jsonl gets a trial's lines in one write as it ends. A crash can leave a
 torn last line, or some of a trial's lines without the rest: opening drops both, and that trial runs again. Every other
-file is written beside its place and then renamed, so it is either the old one or the new one.
+file is replaced whole.
 """
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from metalchat_ref.errors import InputError
+from metalchat_ref.files import write_lines
 from solvers.sample import Trial
 
 FORMAT_VERSION = 1
@@ -34,29 +34,19 @@ class Folder:
             file.write("".join(f"{line}\n" for line in lines).encode())
         self.lines[trial] = [] if dropped else lines
 
-    def write(self, name: str, lines: Iterable[str]) -> None:
-        new = self.path / f".{name}.new"
-        try:
-            with new.open("wb") as file:
-                file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
-                file.flush()
-                os.fsync(file.fileno())
-            new.replace(self.path / name)
-        finally:
-            new.unlink(missing_ok=True)
-
     def lines_of(self, trials: Iterable[Trial]) -> list[str]:
         return [line for trial in trials for line in self.lines[trial]]
 
     def tidy(self, order: Iterable[Trial]) -> None:
         """Rewrite samples.jsonl in this order, so that it is the same file however the run went."""
-        self.write(SAMPLES, self.lines_of(dict.fromkeys([*order, *self.lines])))
+        write_lines(self.path / SAMPLES, self.lines_of(dict.fromkeys([*order, *self.lines])))
 
     def claim(self, identity: dict[str, Any]) -> None:
         """Refuse a folder that holds the results of anything else."""
         names = (SAMPLES, DROPPED, "summary.json", "report.html")
         if not any((self.path / name).exists() and (self.path / name).stat().st_size for name in names):
-            return self.write("run.json", [json.dumps({"format_version": FORMAT_VERSION, **identity}, indent=2)])
+            run = json.dumps({"format_version": FORMAT_VERSION, **identity}, indent=2)
+            return write_lines(self.path / "run.json", [run])
         try:
             stored = json.loads((self.path / "run.json").read_bytes())
             version = stored.pop("format_version")
@@ -87,7 +77,7 @@ class Folder:
                     raise InputError(f"{path}:{count}: this line is damaged; delete it to run it again") from None
         kept = {trial: lines for trial, lines in groups.items() if len(lines) == expected[trial]}
         if sum(map(len, kept.values())) < count:
-            self.write(name, (line for lines in kept.values() for line in lines))
+            write_lines(path, (line for lines in kept.values() for line in lines))
         self.lines |= kept if name == SAMPLES else {trial: [] for trial in kept}
 
 

@@ -3,9 +3,10 @@
 import json
 from importlib.resources import files
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
-from solvers.results.folder import Folder
+from metalchat_ref.files import for_page, write_lines
 
 
 def read_row(line: str) -> dict[str, Any]:
@@ -37,15 +38,11 @@ def outcome(row: dict, headline: set[str]) -> str:
     return "unscored" if not firsts else "miss" if min(firsts) < 1 else "hit"
 
 
-def write_report(folder: Folder, summary: dict[str, Any], lines: list[str]) -> None:
+def write_report(path: Path, summary: dict[str, Any], lines: list[str]) -> None:
     before, after = files(__package__).joinpath("report.html").read_text("utf-8").split("/* data */")
     headline = {metric["scorer"] for metric in summary["metrics"]}
     groups: dict[str, list[str]] = {"error": [], "miss": [], "hit": [], "unscored": []}
     for row in map(read_row, lines):
         row["outcome"] = outcome(row, headline)
-        groups[row["outcome"]].append(_embedded(row))
-    folder.write("report.html", chain([before, _embedded(summary)], *groups.values(), [after]))
-
-
-def _embedded(record: dict) -> str:
-    return json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")  # so no text can end the element
+        groups[row["outcome"]].append(for_page(row))
+    write_lines(path, chain([before, for_page(summary)], *groups.values(), [after]))

@@ -30,7 +30,7 @@ def run_on_cluster(address: str, plan: Plan, work: Work, progress: Progress, sav
         raise InputError("kernels of your own cannot be sent to a cluster")
     try:
         run = pickle.dumps((plan.jobs, plan.models, plan.identity["models"]))
-    except (TypeError, pickle.PicklingError):
+    except (TypeError, AttributeError, pickle.PicklingError):
         raise InputError("a loaded model cannot be sent to a cluster; give its name") from None
 
     with Client(address, set_as_default=False) as client:

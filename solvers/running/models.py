@@ -8,8 +8,7 @@ from uuid import uuid4
 
 from metalchat_ref import kernels, loading
 from metalchat_ref.cli import DEFAULT_MODEL
-from metalchat_ref.errors import InputError
-from solvers.messages import listed, notice
+from metalchat_ref.errors import InputError, listed, notice
 from solvers.reading.tasks import Task
 
 _lock = threading.Lock()  # a cluster worker's threads share their models
@@ -79,12 +78,10 @@ class Models:
                 settings["cache_bytes"] = self.loading["cache_bytes"]
             settings["kernels"] = (self.loading.get("kernels") or kernels.NUMBA).describe()
             return loading.identify(source) | settings
-        if not source.name:
-            return {"name": uuid4().hex}  # nothing would tell it from the next nameless model, so it never resumes
-        if not hasattr(source, "transformer") or not ("/" in source.name or Path(source.name).is_dir()):
-            return {"name": source.name}
+        if not getattr(source, "identify", None):  # it was not made by `load`
+            return {"name": source.name or uuid4().hex}  # one without a name could be any other, so it never resumes
         settings = {"precision": source.transformer.precision, "context": source.transformer.context}
-        return loading.identify(source.name) | settings | {"kernels": source.transformer.kernels.describe()}
+        return source.identify() | settings | {"kernels": source.transformer.kernels.describe()}
 
 
 def _keys(values: Iterable[Any]) -> list[str]:

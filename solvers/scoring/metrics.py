@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from metalchat_ref.errors import listed
 from solvers.dtypes import SampleScore
-from solvers.messages import listed
 from solvers.section import Labelled
 from solvers.snippets import Snippet
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from interpreter.command import turn
 from metalchat_ref import cli
+from metalchat_ref.errors import CONTROL_CHARACTERS
 from tests.interpreter.support import CALL, MULTIPLY, talking, with_multiply
 from tests.support import ROOT
 
@@ -49,7 +50,7 @@ def test_only_a_files_own_public_functions_are_commands(tmp_path):
 @given(st.text("a\x00\x07\x08\r\n\x1b\x7f\x9b", max_size=8))
 def test_a_reply_cannot_drive_the_terminal(text):
     result, _ = run([], "Hi\n", "\x1b[2J" + text)
-    assert result.stdout.startswith("\\x1b[2J") and not cli.CONTROL_CHARACTERS.search(result.stdout)
+    assert result.stdout.startswith("\\x1b[2J") and not CONTROL_CHARACTERS.search(result.stdout)
 
 
 def test_the_user_is_told_of_every_cut():

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metalchat_ref import InputError, cli
+from metalchat_ref.errors import printable
 
 
 def run(command, *arguments, input=None):
@@ -32,8 +33,8 @@ def test_printable_text_holds_no_control_character_and_loses_no_other(text):
     def is_control(character):
         return unicodedata.category(character) in ("Cc", "Cs") and character not in "\t\n"
 
-    assert not any(map(is_control, cli.printable(text)))
-    assert cli.printable(text) == "".join(c.encode("unicode_escape").decode() if is_control(c) else c for c in text)
+    assert not any(map(is_control, printable(text)))
+    assert printable(text) == "".join(c.encode("unicode_escape").decode() if is_control(c) else c for c in text)
 
 
 @pytest.mark.parametrize("kind", [InputError, PermissionError])
@@ -87,4 +88,4 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     ],
 )
 def test_standard_input_as_windows_saves_it_is_the_same_text_or_is_refused(piped, output):
-    assert output in run(click.command()(lambda: print(ascii(cli.text_or_input(None)))), input=piped).output
+    assert output in run(click.command()(lambda: print(ascii(cli.read_prompt(None)))), input=piped).output

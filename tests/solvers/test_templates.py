@@ -75,6 +75,6 @@ def test_filters_and_extensions(source, text):
     ids=lambda text: text[:20],
 )
 def test_refusals_name_their_cause(monkeypatch, source, message):
-    monkeypatch.setattr("solvers.templates.MAX_SECONDS", 0.5 if "99999) %}{% end" in source else 60)
+    monkeypatch.setattr("metalchat_ref.sandbox.MAX_SECONDS", 0.5 if "99999) %}{% end" in source else 60)
     with pytest.raises(InputError, match=message):
         Template(Located(source)).render(sample={})

@@ -8,4 +8,4 @@ from tests.solvers.support import numbered, write
 @pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
 def test_read(benchmark, tmp_path, name, rows):
     content = "q,a\n" + '"What is it, then?",this\n' * rows if name.endswith("csv") else numbered(rows)
-    assert len(benchmark(read_rows, write(tmp_path / name, content))[0]) == rows
+    assert len(benchmark(read_rows, write(tmp_path / name, content))) == rows

@@ -5,7 +5,6 @@ and assume that there is no NaN or infinity, which attention masks are made of.
 """
 
 import hashlib
-import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,6 +16,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
+from metalchat_ref.errors import notice
 from metalchat_ref.kernels import threads
 from metalchat_ref.kernels.simd.target import FEATURES
 from metalchat_ref.kernels.simd.words import zeros
@@ -28,6 +28,8 @@ helper = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 # numba notices edits to a kernel's own file only, so a digest of them all goes into the name that it is cached under.
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 DIGEST = hashlib.sha256(SOURCES + f"{numba.__version__} {sorted(FEATURES)}".encode()).hexdigest()[:12]
+
+_say_once = cache(notice)
 
 
 class Kernel:
@@ -57,7 +59,7 @@ class Kernel:
         try:
             compiled.enable_caching()
         except RuntimeError:
-            _say("No folder for compiled kernels is writable; set NUMBA_CACHE_DIR to keep them.")
+            _say_once("No folder for compiled kernels is writable; set NUMBA_CACHE_DIR to keep them.")
         return compiled
 
 
@@ -89,17 +91,12 @@ def any_height(tallest: int) -> Callable[[Callable], Callable]:
     return decorate
 
 
-@cache
-def _say(message: str) -> None:
-    logging.getLogger("metalchat_ref").warning(message)
-
-
 class _Announcer(event.Listener):
     """numba raises this event only when it misses its disk cache."""
 
     def on_start(self, compiling: event.Event) -> None:
         if compiling.data["dispatcher"].py_func.__qualname__.endswith(DIGEST):
-            _say("Compiling kernels for this CPU. They are kept on disk, so later runs start at once.")
+            _say_once("Compiling kernels for this CPU. They are kept on disk, so later runs start at once.")
 
     def on_end(self, compiling: event.Event) -> None:
         pass

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metalchat_ref import InputError, Tokenizer
-from metalchat_ref.generation import sandbox
+from metalchat_ref.generation import dialect
 from metalchat_ref.generation.chat import ChatTemplate, Verbatim
 from tests.metalchat_ref.tokenizer.families import ours, source, texts
 from tests.oracles import chat_cases
@@ -51,7 +51,7 @@ def control_tokens(chat, messages, **options):
 @pytest.mark.parametrize("name", TEMPLATES)
 @pytest.mark.parametrize("title", CHATS)
 def test_text_and_ids_are_those_of_transformers(name, title, monkeypatch):
-    monkeypatch.setattr(sandbox, "datetime", chat_cases.FixedDate)
+    monkeypatch.setattr(dialect, "datetime", chat_cases.FixedDate)
     chat, expected = CHATS[title], EXPECTED[name][title]
     if expected in ("refused", "dropped"):
         with pytest.raises(InputError, match="chat template"):

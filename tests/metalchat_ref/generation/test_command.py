@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metalchat_ref import cli, load
+from metalchat_ref.errors import printable
 from tests import tiny
 
 pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
@@ -49,7 +50,7 @@ def test_the_command_prints_what_the_library_returns(folder, text, seed, mode):
     }[mode]
     reply = load(folder, threads=1).generate(given, max_tokens=20, temperature=2, top_p=0.9, seed=seed)
     result = prompt(folder, user["content"], *flags, "--temperature=2", "--top-p=0.9", f"--seed={seed}")
-    assert (result.exit_code, result.stdout) == (0, cli.printable(reply.text) + "\n")
+    assert (result.exit_code, result.stdout) == (0, printable(reply.text) + "\n")
     assert ("cut short by --max-tokens" in result.stderr) == (reply.finish_reason == "length")
 
 

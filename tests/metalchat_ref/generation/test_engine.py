@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from ml_dtypes import bfloat16
 
 from metalchat_ref.generation.drafting import Lookup
-from metalchat_ref.generation.engine import MOST_RUNNING
+from metalchat_ref.generation.engine import MAX_RUNNING
 from metalchat_ref.kernels import NUMBA
 from metalchat_ref.kernels.paging import PAGE
 from metalchat_ref.model.batch import CHUNK
@@ -132,12 +132,12 @@ def test_the_next_turn_reads_only_what_is_new():
 
 def test_a_free_place_is_refilled_in_the_next_step():
     model = counting()
-    requests = [model.submit([i], max_tokens=2 + i % 7) for i in range(3 * MOST_RUNNING)]
+    requests = [model.submit([i], max_tokens=2 + i % 7) for i in range(3 * MAX_RUNNING)]
     while model.engine.waiting:
         model.step()
-    assert {len(step) for step in model.transformer.steps[:-1]} == {MOST_RUNNING}
+    assert {len(step) for step in model.transformer.steps[:-1]} == {MAX_RUNNING}
     finish(model)
-    assert [len(request.tokens) for request in requests] == [2 + i % 7 for i in range(3 * MOST_RUNNING)]
+    assert [len(request.tokens) for request in requests] == [2 + i % 7 for i in range(3 * MAX_RUNNING)]
 
 
 def test_a_long_prompt_is_read_in_chunks_beside_the_others_decoding():

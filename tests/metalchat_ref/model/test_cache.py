@@ -93,7 +93,7 @@ class Sequences(RuleBasedStateMachine):
         held = Counter(page for chain in self.live for page in chain.pages)
         assert len({page.number for page in held}) == len(held) == self.cache.capacity - self.cache.available
         assert all(count == 1 or len(page.tokens) == PAGE for page, count in held.items())
-        assert self.cache.nbytes <= self.cache.capacity * self.cache.page_bytes
+        assert len(self.cache.pools[0][0]) <= self.cache.capacity
 
 
 TestSequences = Sequences.TestCase
@@ -122,11 +122,11 @@ def test_a_page_that_was_computed_twice_hides_nothing():
 def test_memory_grows_with_use_and_the_longest_idle_page_goes_first(monkeypatch):
     cache = Cache(CONFIG, np.dtype(np.float32), 1000)
     monkeypatch.setattr(cache_module, "IDLE_BYTES", 10 * cache.page_bytes)
-    assert cache.nbytes == 0
+    assert len(cache.pools[0][0]) == 0
     for token in range(50):
         write(cache, chain := Chain(), [token] * 3)
+        assert chain.pages[0].number < 11
         cache.release(chain)
-    assert cache.nbytes <= 11 * cache.page_bytes
     assert [cache.find([token] * 3).length for token in (0, 30, 45, 49)] == [0, 0, 3, 3]
 
 

@@ -1,6 +1,5 @@
 import contextlib
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -31,7 +30,7 @@ def test_a_real_config_means_what_it_means_to_transformers(name):
 @pytest.mark.parametrize("name", CASES)
 def test_a_config_is_the_same_once_transformers_has_saved_it(name):
     saved = Config.from_json(tiny.FACTS[name]["saved"])
-    assert saved == replace(Config.from_json(CASES[name]), model_type=saved.model_type)
+    assert saved == Config.from_json(CASES[name])
 
 
 @pytest.mark.parametrize(

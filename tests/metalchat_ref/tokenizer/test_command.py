@@ -6,7 +6,8 @@ from click.testing import CliRunner
 from hypothesis import given
 
 from metalchat_ref import Tokenizer
-from metalchat_ref.cli import CONTROL_CHARACTERS, main
+from metalchat_ref.cli import main
+from metalchat_ref.errors import CONTROL_CHARACTERS
 from tests.metalchat_ref.tokenizer.families import texts
 from tests.support import shared
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
 from metalchat_ref import InputError, Tokenizer
-from metalchat_ref.tokenizer import formats
 from tests.metalchat_ref.tokenizer.families import CORPUS, saved, small_sentencepiece
 
 pytestmark = pytest.mark.filterwarnings("ignore:the vocabulary has no byte")
@@ -121,28 +120,26 @@ def test_what_is_not_implemented_is_refused_by_name(path, value, message, file):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"model": {"vocab"', "not a tokenizer.json: .* line 1"),
-        (b"\xff\xfe{", "not a tokenizer.json"),
-        ("[]", "not a tokenizer.json"),
+        ('{"model": {"vocab"', "not valid JSON: .* line 1"),
+        (b"\xff\xfe{", "not UTF-8"),
+        ("[]", "must hold a JSON object"),
         ("{}", "'model' is missing"),
-        pytest.param("[" * 200_000, "nested too deeply", id="deep"),
-        pytest.param(" " * 300_001, "larger than 300,000 bytes", id="large"),
+        pytest.param("[" * 200_000, "recursion depth", id="deep"),
     ],
 )
-def test_a_broken_file_is_refused(content, message, file, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_BYTES", 300_000)
-    with pytest.raises(InputError, match=f"vocab: .*{message}"):
+def test_a_broken_file_is_refused(content, message, file):
+    with pytest.raises(InputError, match=f"vocab.*{message}"):
         Tokenizer.from_file(file(content))
 
 
 def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(InputError, match="absent.json: No such file"):
+    with pytest.raises(InputError, match="absent.json: no such file"):
         Tokenizer.from_file(tmp_path / "absent.json")
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("YQ== 0\nY!== 1", "line 2 is not a token"), (b"\n\x0e\xff", "not a tiktoken"), ("YQ== 0", "all 256 bytes")],
+    [("YQ== 0\nY!== 1", "line 2 is not a token"), (b"\n\x0e\xff", "not UTF-8"), ("YQ== 0", "all 256 bytes")],
 )
 def test_a_broken_tiktoken_file_is_refused(content, message, file):
     with pytest.raises(InputError, match=message):

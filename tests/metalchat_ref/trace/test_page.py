@@ -24,6 +24,6 @@ def test_the_page_holds_the_maps_and_the_guesses_and_keeps_text_as_text(tmp_path
 
 
 def test_a_text_too_long_for_a_page_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MOST_WEIGHTS", 600)
+    monkeypatch.setattr(page, "MAX_WEIGHTS", 600)
     with pytest.raises(InputError, match="10 tokens of this model, not 11"):
         write_page(Trace(tiny.model(), tiny.ids(11), max_tokens=0), tmp_path / "page.html")

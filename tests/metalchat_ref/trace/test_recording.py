@@ -47,7 +47,7 @@ def test_attention_maps_follow_each_layers_window_across_chunks():
 
 
 def test_attention_maps_past_the_limit_are_refused(monkeypatch):
-    monkeypatch.setattr(recording, "MOST_ATTENTION_BYTES", 100)
+    monkeypatch.setattr(recording, "MAX_ATTENTION_BYTES", 100)
     with pytest.raises(InputError, match="attention weights of 5 tokens"):
         _ = Trace(exact(), tiny.ids(5), max_tokens=0).attention
 

@@ -44,7 +44,7 @@ cells = st.text(st.characters(codec="utf-8", exclude_characters="\x00") | st.sam
 
 @pytest.mark.parametrize("name", SAVED)
 def test_files_as_people_save_them_give_the_same_rows(tmp_path, name):
-    assert read_rows(write(tmp_path / name, SAVED[name]))[0] == CLEAN
+    assert read_rows(write(tmp_path / name, SAVED[name])) == CLEAN
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -57,16 +57,16 @@ def test_refusals_name_their_cause(tmp_path, name):
 def test_reads_what_the_csv_module_writes(tmp_path, rows, separator):
     table, text = [(str(i), a, b) for i, (a, b) in enumerate(rows)], io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("n", "a", "b"), *table])
-    assert [tuple(row.values()) for row in read_rows(write(tmp_path / "t.csv", text.getvalue()))[0]] == table
+    assert [tuple(row.values()) for row in read_rows(write(tmp_path / "t.csv", text.getvalue()))] == table
 
 
 def test_a_single_column_may_hold_commas(tmp_path):
-    rows = read_rows(write(tmp_path / "t.csv", 'q\nhello, you\nbye\n"well, then"\n'))[0]
+    rows = read_rows(write(tmp_path / "t.csv", 'q\nhello, you\nbye\n"well, then"\n'))
     assert [row["q"] for row in rows] == ["hello, you", "bye", "well, then"]
 
 
 def test_json_keeps_its_types_and_line_separators(tmp_path):
-    rows = read_rows(write(tmp_path / "t.jsonl", '{"a": 0, "b": false, "c": ["x\u2028y"]}'))[0]
+    rows = read_rows(write(tmp_path / "t.jsonl", '{"a": 0, "b": false, "c": ["x\u2028y"]}'))
     assert rows == [{"a": 0, "b": False, "c": ["x\u2028y"]}]
 
 
@@ -86,4 +86,4 @@ def test_letter_case_is_forgiven_unless_it_is_ambiguous():
 
 def test_a_public_file_reads_as_with_the_csv_module():
     with shared("truthfulqa/TruthfulQA.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert read_rows(shared("truthfulqa/TruthfulQA.csv"))[0] == list(csv.DictReader(file))
+        assert read_rows(shared("truthfulqa/TruthfulQA.csv")) == list(csv.DictReader(file))

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metalchat_ref import InputError
-from metalchat_ref.generation import sandbox
-from metalchat_ref.generation.sandbox import Template
+from metalchat_ref import InputError, sandbox
+from metalchat_ref.generation.dialect import Template
 
 data = st.recursive(st.none() | st.integers() | st.text(), lambda x: st.lists(x) | st.dictionaries(st.text(), x))
 
@@ -47,9 +46,13 @@ def test_tojson_loses_nothing(value):
         pytest.param("x" * 200_001, "longer than", id="long"),
         pytest.param("{{" + "(" * 5000 + "}}", "nested too deeply", id="deep expression"),
         pytest.param("{% for a in x %}" * 30 + "{% endfor %}" * 30, "nested too deeply", id="deep loops"),
-        ("{{ 9 ** 999999999 }}", "may not use"),
+        ("{{ 9 ** 999999999 }}", "larger than"),
         ("{{ '{0.__class__.__mro__}'.format(x) }}", "unsafe"),
         ("{% set n = namespace(s='a') %}{% for a in x %}{% set n.s = n.s ~ n.s %}{% endfor %}", "larger than"),
+        ("{% set a = [1, 1] %}" + "{% set a = [a, {0: a}] %}" * 40, "larger than"),
+        ("{% set a = 'a' * 5000 %}{% set b %}{% for _ in x %}{{ a }}{% endfor %}{% endset %}", "in all"),
+        ("{% set a = ['a'] %}" + "{% set a = a + a %}" * 40, "larger than"),
+        pytest.param("{{ " + "9" * 5000 + " }}", "digits", id="long number"),
         ("{% for a in x %}{{ 'a' * 5000 }}{% endfor %}", "larger than"),
         ("{% for a in x %}{% for b in x %}{% for c in x %}{% endfor %}{% endfor %}{% endfor %}", "ran for more"),
         ("{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(40) }}", "ran for more"),
@@ -57,6 +60,7 @@ def test_tojson_loses_nothing(value):
 )
 def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_SIZE", 10_000)
+    monkeypatch.setattr(sandbox, "MAX_MADE", 1_000_000)
     monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.2)
     with pytest.raises(InputError, match=message):
         Template(source).render({"x": [0] * 10_000})
@@ -85,6 +89,6 @@ def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
 def test_one_operation_that_would_make_too_much_is_refused_before_it_runs(expression, monkeypatch):
     template = "{{ (" + expression + ") | length }}"  # the result is never printed or stored, where it would be seen
     assert Template(template).render({}).isdigit()
-    monkeypatch.setattr(sandbox, "MAX_SIZE", 10_000)
-    with pytest.raises(InputError, match="larger than"):
+    monkeypatch.setattr(sandbox, "MAX_MADE", 10_000)
+    with pytest.raises(InputError, match="could make something larger than"):
         Template(template).render({})

@@ -1,0 +1,53 @@
+"""The keywords of `generate`, checked, and the sampler that they ask for. Read `request.py` next."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from metalchat_ref.errors import InputError, whole
+from metalchat_ref.generation.samplers import MinP, Multinomial, RepetitionPenalty, Sequential, Temperature, TopK, TopP
+from metalchat_ref.model.basic import Sampler, greedy
+
+
+@dataclass
+class Options:
+    max_tokens: int = 512
+    temperature: float = 0.0
+    seed: int = 0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    repetition_penalty: float = 1.0
+    stop: Collection[str] = ()
+    choices: Collection[str] | None = None  # the reply is one of these
+    scanner: Callable[[int], bool] | None = None  # is shown each sampled token; False rejects it and ends the reply
+    ignore_eos: bool = False
+
+    @staticmethod
+    def read(keywords: Mapping[str, Any]) -> "Options":
+        """From a caller's keywords, where None asks for the default."""
+        names = [option.name for option in fields(Options)]
+        if unknown := keywords.keys() - names:
+            raise InputError(f"there is no option {min(unknown)!r}; the options are {', '.join(names)}")
+        return Options(**{name: value for name, value in keywords.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        self.max_tokens = whole("max_tokens", self.max_tokens, 0)
+        self.stop = _strings("stop", [self.stop] if isinstance(self.stop, str) else self.stop)
+        self.choices = None if self.choices is None else _strings("choices", self.choices)
+        if not (self.scanner is None or callable(self.scanner)):
+            raise InputError(f"scanner must be a function of a token id, not {self.scanner!r}")
+        if not isinstance(self.ignore_eos, bool):
+            raise InputError(f"ignore_eos must be True or False, not {self.ignore_eos!r}")
+
+        # The order is that of transformers. Each stage checks its own number.
+        penalty = RepetitionPenalty(self.repetition_penalty)
+        filters: list[Sampler] = [Temperature(self.temperature), TopK(self.top_k), TopP(self.top_p), MinP(self.min_p)]
+        draw = Multinomial(whole("seed", self.seed))
+        self.sampler: Sampler = Sequential([penalty, *filters, draw] if self.temperature else [penalty, greedy])
+
+
+def _strings(name: str, value: Any) -> list[str]:
+    if isinstance(value, str) or not isinstance(value, Collection) or not all(isinstance(s, str) and s for s in value):
+        raise InputError(f"{name} must be a list of non-empty strings, not {value!r}")
+    return list(value)

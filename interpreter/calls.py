@@ -44,17 +44,21 @@ class JsonCommandScanner:
 
     def __init__(self) -> None:
         self.declarations: dict[str, Declaration] = {}
-        self.opening = re.compile(WRAPPER)
 
     def declare(self, declaration: str) -> str:
         parsed = Declaration(declaration)
         self.declarations[parsed.name] = parsed
-        self.opening = re.compile(WRAPPER + "|" + START % "|".join(map(re.escape, self.declarations)))
         return parsed.name
+
+    @property
+    def opening(self) -> re.Pattern:
+        names = "|".join(map(re.escape, self.declarations)) or "(?!)"  # which matches nothing
+        return re.compile(f"{WRAPPER}|{START % names}")  # `re` remembers it
 
     def scan(self, reply: str) -> list[Statement]:
         statements: list[Statement] = []
-        found = self.opening.search(reply)
+        opening = self.opening
+        found = opening.search(reply)
         while found:
             start = found.start("named") if found.lastgroup == "named" else found.end()
             try:
@@ -64,7 +68,7 @@ class JsonCommandScanner:
             if found[0].startswith("<tool_call>") and not END_TAG.match(reply, end):
                 return [*statements, Statement("", error="the call's JSON must be followed by </tool_call>")]
             statements += map(self.statement, value if isinstance(value, list) else [value])
-            found = SEMICOLON.match(reply, end) or self.opening.search(reply, end)
+            found = SEMICOLON.match(reply, end) or opening.search(reply, end)
         return statements
 
     def statement(self, call: Any) -> Statement:

@@ -167,6 +167,8 @@ class Interpreter:
         """Old turns go half a context at a time, because each cut makes the engine compute the rest afresh."""
         if not self.messages:
             raise InputError("there is nothing to reply to: write a message first")
+        for message in self.messages:  # not all together, since some may yet be forgotten
+            self.model.check_length([message.content])
         ids, context = self.prompt(self.messages), self.model.transformer.context
         has_room = len(ids) + min(self.options["max_tokens"], context // 4) <= context
         starts = [at for at, message in enumerate(self.messages) if message.role == "user" and not message.is_result]

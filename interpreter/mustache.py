@@ -1,12 +1,16 @@
 """Mustache for prompts, not pages: nothing is HTML-escaped, values print as JSON, and no file is ever read."""
 
 import json
+import re
+from itertools import accumulate
 from typing import Any
 
 import pystache
 from pystache.parser import ParsingError
 
 from metalchat_ref.errors import InputError
+
+MAX_DEPTH, MAX_BLANKS = 16, 2000
 
 
 def as_text(value: Any) -> str:
@@ -19,9 +23,20 @@ def render(template: str, variables: Any) -> str:
     renderer = pystache.Renderer(escape=str, partials={})
     renderer.str_coerce = as_text
     try:
-        if template.rfind("{{") > template.rfind("}}") and "{{=" not in template:  # pystache would search for minutes
-            raise ParsingError("a {{ is never closed")
+        check_limits(template)
         # Unless asked to complain, pystache drops all the text before a section that is never closed.
         return renderer.render(pystache.parse(template, raise_on_mismatch=True), variables)
     except (ParsingError, IndexError, RecursionError) as error:  # IndexError: {{=x=}} names one delimiter
         raise InputError(f"the message {template[:40]!r} is not valid mustache: {error}") from None
+
+
+def check_limits(template: str) -> None:
+    """pystache has none, and would work for minutes on each of these."""
+    opened = template.count("{{", template.rfind("}}") + 1)
+    if opened > (MAX_DEPTH if "{{=" in template else 0):  # with other delimiters, {{ may be text
+        raise ParsingError("a {{ is never closed")
+    if " " * MAX_BLANKS in template.replace("\t", " "):
+        raise ParsingError(f"it has {MAX_BLANKS:,} blanks in a row")
+    steps = (-1 if mark == "/" else 1 for mark in re.findall(r"\{\{\s*([#^/])", template))
+    if max(accumulate(steps), default=0) > MAX_DEPTH:
+        raise ParsingError(f"its sections are nested more than {MAX_DEPTH} deep")

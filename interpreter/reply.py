@@ -60,11 +60,11 @@ class Reply:
 
     def generate(self, frame: JsonCommandScanner | None = None) -> None:
         """The model writes freely. If it opens a call, and there is a `frame`, we take over."""
-        self.commands = frame.declarations if frame else {}
+        self.commands, pattern = (frame.declarations, frame.opening) if frame else ({}, None)
         with suppress(Ended), closing(self.sample()) as pieces:
             for piece in pieces:
                 text = self.text + piece
-                opening = frame.opening.search(text) if frame else None
+                opening = pattern.search(text) if pattern else None
                 body = opening and (opening if opening["name"] else BODY.match(text, opening.end()))
                 self.write(text[len(self.text) : body.end() if body else None])
                 if opening and body:

@@ -58,6 +58,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone
+        except click.UsageError as error:
+            raise click.UsageError(printable(error.format_message()), error.ctx) from None
         except (InputError, OSError) as error:
             echo(f"Error: {error}", err=True)
             ctx.exit(2)

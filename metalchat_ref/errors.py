@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -26,7 +27,8 @@ def at(place: object) -> Iterator[None]:
 
 def _is_finite(value: Any) -> bool:
     """A number of Python's or NumPy's, and not True or False."""
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and abs(value) < math.inf
 
 
 def number(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> Any:
@@ -57,3 +59,6 @@ def printable(text: str) -> str:
 def notice(text: str) -> None:
     """Say what was decided on the user's behalf. Python prints a warning even where logging was never set up."""
     logging.getLogger("metalchat_ref").warning(printable(text))
+
+
+notice_once = cache(notice)

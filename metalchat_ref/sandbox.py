@@ -24,7 +24,7 @@ MAX_MADE = 10 * MAX_SIZE  # in all those values together
 MAX_SECONDS = 5  # of CPU time
 BUDGET = "the budget"  # no template can spell this name
 GROWING = {"%", "*", "**", "batch", "center", "expandtabs", "format", "format_map", "indent", "join", "ljust"}
-GROWING |= {"replace", "rjust", "round", "slice", "to_bytes", "tojson", "translate", "wordwrap", "zfill"}
+GROWING |= {"replace", "rjust", "round", "slice", "sum", "to_bytes", "tojson", "translate", "wordwrap", "zfill"}
 
 
 class Budget:
@@ -70,6 +70,8 @@ def worst_size(name: str, values: list) -> int:
             return sum(map(int, re.findall(r"\d+", " ".join(fields))))  # their widths
         case "replace", [str(text), str(old), str(new), *_]:
             return text.count(old) * len(new)
+        case "sum", [list(items), *start]:  # of lists, it copies all that it has so far at every step
+            return len(items) * len(str(items)) // 10 if [] in start else 0
         case "tojson", [value, *layout]:
             values = [str(value), *layout]
     sizes = [abs(value) for value in values if isinstance(value, int)]

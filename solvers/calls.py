@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from metalchat_ref.errors import notice_once
 from metalchat_ref.generation.chat import Verbatim
 from solvers.dtypes import ChatCompletionInput, ModelResponse, ModelUsage, Record, as_item, chat_messages, chat_output
 
@@ -31,16 +32,12 @@ class Calls:
     config: dict[str, Any]
     made: list[tuple[Prompt, Future]] = field(default_factory=list)
     numbers: Iterator[int] = field(default_factory=count)
+    asked: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)  # the replies so far
 
     def start(self, key: str, prompt: Prompt, **options: Any) -> Future:
         which = json.dumps([self.sampling["seed"], *self.identity, next(self.numbers)])
         seed = int.from_bytes(hashlib.sha256(which.encode()).digest()[:8]) >> 1
-        if not isinstance(prompt, str):
-            # What a model wrote keeps its control tokens when it is sent back. Any other text stays text.
-            written = {completion.text for _, completion in self.finished()}
-            for message in prompt:
-                if message["role"] == "assistant" and message["content"] in written:
-                    message["content"] = Verbatim(message["content"])
         future = self.submit(self.models[key], prompt, self.sampling | options | {"seed": seed})
         self.made.append((prompt, future))
         return future
@@ -77,13 +74,29 @@ class Predictor:
             items = items.messages
         if isinstance(items, str):
             items = [{"role": "user", "content": items}]
-        messages = chat_messages([as_item(item) for item in items])
-        future = self.calls.start(self.key, [{"role": each.role, "content": each.content} for each in messages])
+        chat = [self._message(each) for each in chat_messages([as_item(item) for item in items])]
+        if self.calls.sampling["temperature"] == 0:
+            self._notice_a_repeat(chat)
+        future = self.calls.start(self.key, chat)
 
         async def wait() -> ModelResponse:
-            return response_of(await asyncio.wrap_future(future))
+            return self._response(await asyncio.wrap_future(future))
 
-        return wait() if in_event_loop() else response_of(future.result())
+        return wait() if in_event_loop() else self._response(future.result())
+
+    def _message(self, message: Any) -> dict[str, str]:
+        """What a model wrote keeps its control tokens when it is sent back. Any other text stays text."""
+        own = message.role == "assistant" and message.content in self.calls.written
+        return {"role": message.role, "content": Verbatim(message.content) if own else message.content}
+
+    def _response(self, completion: Any) -> ModelResponse:
+        self.calls.written.add(completion.text)
+        return response_of(completion)
+
+    def _notice_a_repeat(self, chat: Prompt) -> None:
+        if (request := json.dumps([self.key, chat])) in self.calls.asked:
+            notice_once("A solver repeats a call, and greedy replies are all the same: a vote needs a --temperature.")
+        self.calls.asked.add(request)
 
 
 def in_event_loop() -> bool:

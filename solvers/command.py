@@ -29,7 +29,7 @@ def _config(context: click.Context, option: click.Parameter, values: tuple[str, 
     multiple=True,
     callback=_keyed,
     metavar="[KEY=]NAME",
-    help=f"The model under test, or the stand-in for one key. Default: {DEFAULT_MODEL}.",
+    help=f"The model under test (repeat it to compare), or the stand-in for one key. Default: {DEFAULT_MODEL}.",
 )
 @click.option("--dataset", multiple=True, callback=_keyed, metavar="[KEY=]FILE", help="Rows, or a dataset file.")
 @click.option("--config", multiple=True, callback=_config, metavar="KEY=VALUE", help="Set a parameter of the file.")

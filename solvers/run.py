@@ -19,6 +19,7 @@ from solvers.results.report import write_report
 from solvers.results.summary import sum_up
 from solvers.running.batcher import Batcher, Progress
 from solvers.running.cluster import run_on_cluster
+from solvers.snippets import user_traceback
 
 
 @dataclass
@@ -68,19 +69,24 @@ def run_task(
                 run_on_cluster(cluster, plan, work, progress, folder.save, watch)
             else:
                 Batcher(plan.jobs, plan.models, progress, folder.save).run(work, watch)
-        except KeyboardInterrupt:
-            running = [f"{trial.task} sample {trial.sample_id!r}" for trial in list(progress.running)]
-            notice(f"Stopped with {progress.done} of {progress.total} in {folder.path}; the same command resumes.")
-            if running:
-                notice(f"Still running, oldest first: {', '.join(running[:5])}{', ...' * (len(running) > 5)}")
+            summary = json.dumps(sum_up(plan, folder), indent=2)
+        except KeyboardInterrupt as interrupt:
+            _explain(interrupt, progress, folder.path)
             raise
-
-        summary = json.dumps(sum_up(plan, folder), indent=2)
         result = Result(folder.path, json.loads(summary), folder.lines_of(trials))
         folder.tidy(trials)
         write_lines(folder.path / "summary.json", [summary])
         write_report(folder.path / "report.html", result.summary, result.lines)
         return result
+
+
+def _explain(interrupt: KeyboardInterrupt, progress: Progress, out: Path) -> None:
+    """Say what is kept and what was running, which finds a snippet that never returns."""
+    notice(f"Stopped with {progress.done} of {progress.total} in {out}; the same command resumes.")
+    if running := [f"{trial.task} sample {trial.sample_id!r}" for trial in list(progress.running)]:
+        notice(f"Still running, oldest first: {', '.join(running[:5])}{', ...' * (len(running) > 5)}")
+    if place := user_traceback(interrupt):  # of a snippet that sums up, on this thread
+        notice(place)
 
 
 async def arun_task(*arguments: Any, **options: Any) -> Result:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from traceback import TracebackException
 from typing import Any, NamedTuple, NoReturn
 
 from pydantic import BaseModel
@@ -119,7 +120,8 @@ def recording(errors: list[dict], stage: str, **place: str) -> Iterator[None]:
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
             raise
-        details = {"error_type": type(error).__name__, "message": str(error), "hint": user_traceback(error)}
+        message = str(TracebackException.from_exception(error, limit=0))  # `str(error)` can itself fail
+        details = {"error_type": type(error).__name__, "message": message, "hint": user_traceback(error)}
         errors.append({"stage": stage, **place, **details})
 
 

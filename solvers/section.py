@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from metalchat_ref.errors import InputError
 from solvers.reading.documents import Located
@@ -29,6 +29,13 @@ Unsupported = Annotated[Any, AfterValidator(_refuse)]  # a key of the format tha
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=(), defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
 
     def parts(self) -> Iterator[Any]:
         """Every section inside this one, at any depth."""
@@ -64,8 +71,6 @@ class Code:
     @classmethod
     def __get_pydantic_core_schema__(cls, _: Any, handler: Any) -> Any:
         def build(value: Any, info: Any) -> Code:
-            if value is None:
-                raise ValueError("expected text")
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             return cls(text if isinstance(text, Located) else Located(text), str(info.field_name))
 

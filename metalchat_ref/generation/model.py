@@ -15,6 +15,7 @@ from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.tokenizer import Tokenizer
 
 Prompt = str | Sequence[int] | Sequence[Mapping[str, Any]]  # text to continue, token ids, or a chat
+MAX_CHARACTERS_A_TOKEN = 32  # on average over a whole context; prose has 4
 
 
 class Model:
@@ -60,16 +61,24 @@ class Model:
         """The ids that the model reads. A chat goes through the model's template, and text does not."""
         ids: Any = prompt
         if isinstance(prompt, str):
+            self.check_length([prompt])
             ids = self.tokenizer.encode(prompt, add_special=True)
         elif isinstance(prompt, list | tuple) and prompt and isinstance(prompt[0], Mapping):
             if self.template is None:
                 raise InputError(f"{self.name or 'this model'} has no chat template: give it text, not messages")
+            self.check_length(message.get("content") for message in ids if isinstance(message, Mapping))
             ids = self.template.encode(ids)
         elif isinstance(prompt, bytes | bytearray | Set | Mapping):  # each would pass for a list of ids
             raise InputError(
                 f"a prompt is text, a list of token ids or a list of messages, not {type(prompt).__name__}"
             )
         return self.transformer.check(ids)
+
+    def check_length(self, texts: Iterable[Any]) -> None:
+        """Refuse what is far too long, before minutes go on tokenising it."""
+        length, context = sum(len(str(text)) for text in texts), self.transformer.context
+        if length > max(MAX_CHARACTERS_A_TOKEN * context, 1_000_000):
+            raise InputError(f"the prompt has {length:,} characters, and the context holds {context} tokens")
 
     def submit(self, prompt: Prompt, **options: Any) -> TextRequest:
         """Check a prompt and queue it. Nothing is computed until `step`."""

@@ -132,7 +132,7 @@ def find_all(pattern: str, trusted: bool = True) -> Splitter:
     def find(text: str) -> list[str]:
         try:  # holding the interpreter's lock is faster than giving it up at every word
             return findall(text, concurrent=False, timeout=None if trusted else MAX_SECONDS * (1 + len(text) / 1e6))
-        except TimeoutError:
+        except (TimeoutError, MemoryError):
             raise InputError(f"the tokenizer's Split pattern takes too long on this text: {pattern[:200]}") from None
 
     return lambda pieces, first: chain.from_iterable(map(find, pieces))

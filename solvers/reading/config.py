@@ -94,18 +94,21 @@ def resolve(parameters: list[Parameter], given: Mapping[str, Any]) -> dict[str, 
 
 def substitute(data: Any, values: Mapping[str, Any]) -> Any:
     """Fill the placeholders in all the strings of a document, once: a value that holds a placeholder keeps it."""
+    sizes = {key: len(str(value)) for key, value in values.items()}
+    if sum(sizes.get(key, 0) for _, key in PLACEHOLDER.findall(json.dumps(data))) > MAX_EXPANDED:
+        raise InputError("it is too large once its placeholders are filled")
+    return _filled(data, values)
+
+
+def _filled(data: Any, values: Mapping[str, Any]) -> Any:
     if isinstance(data, dict):
-        return {key: substitute(value, values) for key, value in data.items()}
+        return {key: _filled(value, values) for key, value in data.items()}
     if isinstance(data, list):
-        return [substitute(item, values) for item in data]
+        return [_filled(item, values) for item in data]
     if not isinstance(data, Located):
         return data
-
-    used = [key for _, key in PLACEHOLDER.findall(data)]
-    if unknown := [key for key in used if key not in values]:
+    if unknown := [key for _, key in PLACEHOLDER.findall(data) if key not in values]:
         raise InputError(f"line {data.line}: << config.{unknown[0]} >> is not declared; the keys are {listed(values)}")
-    if sum(len(str(values[key])) * used.count(key) for key in set(used)) > MAX_EXPANDED:
-        raise InputError(f"line {data.line}: too large once its placeholders are filled")
     whole = PLACEHOLDER.fullmatch(data.strip())
     if whole and not whole[1] and not isinstance(values[whole[2]], str | int | float):
         return values[whole[2]]  # a list, a dict or None keeps its type; the schema turns text back into numbers

@@ -32,6 +32,8 @@ class Datasets:
         self.given: dict[str, Path] = {}
         known = {name: None for task in tasks for pair in task.datasets.items() for name in pair if name}
         for key, file in given:
+            if not isinstance(file, str | Path):
+                raise InputError(f"a dataset is the path of a file, not a {type(file).__name__}: save rows as .jsonl")
             path = Path(file)
             if path.suffix.lower() in (".yaml", ".yml"):
                 document = documents.load(path)
@@ -45,7 +47,7 @@ class Datasets:
 
     def samples(self, task: Task, limit: int | None) -> Samples:
         files = {slot: self._file(task, slot, bound) for slot, bound in task.datasets.items()}
-        tables = {slot: self.read(path) for slot, path in files.items()}
+        tables = {slot: self.read(path, task.columns) for slot, path in files.items()}
         file, first = next(iter(files.values())), next(iter(tables.values()))
         unpaired = {slot: rows for slot, rows in tables.items() if len(rows) != len(first)}
         if unpaired and (task.definition.solver or {x.type for x in task.definition.scorers} - {"python_all_samples"}):

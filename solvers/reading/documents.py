@@ -7,6 +7,7 @@ number or a boolean is converted later, by the schema, which knows.
 import hashlib
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,17 +44,10 @@ class Documents:
         self.digests: dict[Path, str] = {}
         self.spellings: dict[str, str] = {}  # a value from the environment -> the $NAME that stands for it in results
         self.expanded = 0
+        self.compose = cache(_compose)  # a cycle of $ref comes to a file many times
 
     def load(self, path: Path, depth: int = 0, skip: tuple[str, ...] = HOSTED) -> Any:
-        try:
-            root = yaml.compose(self._text(path), yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
-        except yaml.YAMLError as error:
-            raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
-        except RecursionError:
-            raise InputError(f"{path}: nested more than {MAX_DEPTH} deep") from None
+        root = self.compose(self._text(path), path)
         return root and self._value(root, path, depth, skip)
 
     def _text(self, path: Path) -> str:
@@ -115,6 +109,18 @@ class Documents:
         value = VARIABLE.sub(lambda found: os.environ.get(found[1] or found[2], found[0]), text)
         self.spellings[value] = text
         return value
+
+
+def _compose(text: str, path: Path) -> yaml.Node | None:
+    try:
+        return yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # the last two: an escape that is no character
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested more than {MAX_DEPTH} deep") from None
 
 
 def _beside(path: Path, name: Any, place: str) -> Path:

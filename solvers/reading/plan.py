@@ -8,17 +8,17 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from metalchat_ref.errors import at, notice
+from metalchat_ref.errors import InputError, at, notice
 from solvers.reading.datasets import Datasets, Samples
 from solvers.reading.documents import Documents
 from solvers.reading.schema import distinct
-from solvers.reading.tasks import read_tasks
+from solvers.reading.tasks import Task, read_tasks
 from solvers.running.models import Models
 from solvers.sample import Job, Trial
 from solvers.section import Section, parse
@@ -53,7 +53,11 @@ def make_plan(path: Path, model: Any, dataset: Any, config: Mapping[str, Any], *
     tasks, declared = read_tasks(path, config, documents)
     files = {Path(os.path.relpath(file, path.parent)).as_posix(): sha for file, sha in documents.digests.items()}
     datasets = Datasets(_pairs(dataset), declared, tasks, documents)
-    plan = Plan({}, {}, Models(_pairs(model), config, tasks, loading), {"tasks": {}, "files": files})
+    given = _pairs(model)
+    compared = [name for key, name in given if not key]
+    if len(compared) > 1:
+        tasks, given = _for_each(compared, tasks), [(key, name) for key, name in given if key]
+    plan = Plan({}, {}, Models(given, [*config.values(), *compared], tasks, loading), {"tasks": {}, "files": files})
 
     names = distinct(task.specification.key or task.specification.task_key for task in tasks)
     for name, task in zip(names, tasks, strict=True):
@@ -82,6 +86,14 @@ def make_plan(path: Path, model: Any, dataset: Any, config: Mapping[str, Any], *
     plan.identity["models"] = {name: plan.models.describe(name) for name in plan.models.sources}
     plan.identity = json.loads(json.dumps(plan.identity))  # as it will read back from run.json
     return plan
+
+
+def _for_each(models: list[Any], tasks: list[Task]) -> list[Task]:
+    """Every task once for each of several models under test."""
+    if len({task.models[""] for task in tasks if "" in task.models}) != 1:
+        raise InputError("to compare several --model, the file must have one model under test; or use --model KEY=NAME")
+    tested, others = ([task for task in tasks if ("" in task.models) == calls] for calls in (True, False))
+    return [replace(task, models=task.models | {"": model}) for task in tested for model in models] + others
 
 
 def _pairs(value: Any) -> list[tuple[str, Any]]:

@@ -64,7 +64,7 @@ class Definition(Section):
 
 class TaskFile(Labelled):
     definition: dict[str, Any]
-    config_spec: list[Parameter] | None = None
+    config_spec: list[Parameter] = []
     tasks: Any = None
     evaluated_entity_type: Any = None
 
@@ -95,14 +95,14 @@ class Specification(Labelled, Extent):
 
     task_key: str
     model_key: Name = None
-    task_config: dict[str, Any] | None = None
+    task_config: dict[str, Any] = {}
     dataset_key: Name = None
     repeatability: Unsupported = None
     task_result_log_path: Unsupported = None
 
 
 class Evaluation(Labelled):
-    config_spec: list[Parameter] | None = None
+    config_spec: list[Parameter] = []
     task_specifications: list[Any] = Field(min_length=1)
 
 
@@ -111,7 +111,7 @@ class RunFile(Section):
 
     evaluation: Evaluation
     tasks: list[dict[str, Any]] = []
-    datasets: list[dict[str, Any]] | None = None
-    config: dict[str, Any] | None = None
-    run_config: Any = None
+    datasets: list[dict[str, Any]] = []
+    config: dict[str, Any] = {}
+    run_config: Any = {}
     policies: Unsupported = None

@@ -6,6 +6,7 @@ specification then fills that task. A task file alone is a run of one specificat
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -19,6 +20,8 @@ from solvers.reading.schema import DatasetChoice, Definition, Extent, RunFile, S
 from solvers.scoring.trials import Trials
 from solvers.section import parse
 
+COLUMN = re.compile(r"sample\.(?!get\()(\w+)|sample(?:\[|\.get\()'([^']+)'")
+
 
 @dataclass
 class Task:
@@ -29,6 +32,7 @@ class Task:
     config: dict[str, Any]  # without the datasets
     models: dict[str, Any]  # each key that the task may call -> what its files say of it; "" is the model under test
     datasets: dict[str, Any]  # a config key or literal key -> the dataset key that it is bound to, or None
+    columns: frozenset[str]  # those that its text seems to read
     paired: bool  # `dataset.keys`: a sample holds a row of each
 
 
@@ -38,7 +42,7 @@ def read_tasks(path: Path, config: Mapping[str, Any], documents: Documents) -> t
     if isinstance(document, dict) and {"evaluation", "datasets"} & set(document):
         with at(path):
             run = parse(RunFile, document)
-        return _tasks_of_run(run, path, config), run.datasets or []
+        return _tasks_of_run(run, path, config), run.datasets
     with at(path):
         file = parse(TaskFile, document)
         return [_configure(file, Specification(task_key=file.key or path.stem, task_config=dict(config)), path)], []
@@ -57,9 +61,9 @@ def _tasks_of_run(run: RunFile, path: Path, config: Mapping[str, Any]) -> list[T
             raise InputError(f"{path}: task_key {specification.task_key!r} must name one of the tasks {keys}")
         with at(source := found[0]["key"].path):
             file = parse(TaskFile, found[0])
-            own = [parameter.key for parameter in file.config_spec or []]
+            own = [parameter.key for parameter in file.config_spec]
             chosen = {key: value for key, value in for_tasks.items() if key in own}
-            specification.task_config = (specification.task_config or {}) | chosen
+            specification.task_config |= chosen
             tasks.append(_configure(file, specification, source))
         valid += own
     with at(path):
@@ -69,15 +73,15 @@ def _tasks_of_run(run: RunFile, path: Path, config: Mapping[str, Any]) -> list[T
 
 def _run_config(run: RunFile, config: Mapping[str, Any]) -> dict[str, Any]:
     """The run's own values, which the user's `config` overrides. One that is not declared stays as it is."""
-    parameters = run.evaluation.config_spec or []
-    declared, values = {parameter.key for parameter in parameters}, dict(run.config or {})
+    parameters = run.evaluation.config_spec
+    declared, values = {parameter.key for parameter in parameters}, dict(run.config)
     values |= {key: value for key, value in config.items() if key in values or key in declared}
     return values | resolve(parameters, {key: values[key] for key in values.keys() & declared})
 
 
 def _specifications(run: RunFile, values: dict[str, Any]) -> list[Specification]:
     """With their placeholders filled, and what they leave unset taken from `run_config`."""
-    defaults = parse(Extent, substitute(run.run_config or {}, values), "run_config")
+    defaults = parse(Extent, substitute(run.run_config, values), "run_config")
     if defaults.cache_policy in ("update", "no-cache"):
         notice("cache_policy has no effect: a results folder is always resumed, and a new --out starts afresh")
     entries = enumerate(substitute(run.evaluation.task_specifications, values))
@@ -88,7 +92,7 @@ def _specifications(run: RunFile, values: dict[str, Any]) -> list[Specification]
 
 
 def _configure(file: TaskFile, specification: Specification, path: Path) -> Task:
-    body, given = dict(file.definition), specification.task_config or {}
+    body, given = dict(file.definition), specification.task_config
     dataset = body.pop("dataset", None) or {}
     if body.get("type") == "system_task":
         raise InputError("definition.type: 'system_task' is not supported")
@@ -112,6 +116,7 @@ def _configure(file: TaskFile, specification: Specification, path: Path) -> Task
         specification=specification,
         definition=definition,
         digest=hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest(),
+        columns=frozenset(map("".join, COLUMN.findall(json.dumps(body, ensure_ascii=False).replace('\\"', "'")))),
         config=values,
         models={key: key or specification.model_key for key in called} | models,
         datasets=_bindings(choice, datasets, specification.dataset_key),
@@ -121,7 +126,7 @@ def _configure(file: TaskFile, specification: Specification, path: Path) -> Task
 
 def _parameters(file: TaskFile, dataset: Any, given: dict[str, Any]) -> list[Parameter]:
     """A placeholder that names the dataset needs no declaration, and older files use `dataset_key` without either."""
-    declared = file.config_spec or []
+    declared = file.config_spec
     implied = {key for _, key in PLACEHOLDER.findall(json.dumps(dataset))} | ({"dataset_key"} & set(given))
     return declared + [Parameter(type="dataset", key=key) for key in sorted(implied - {x.key for x in declared})]
 

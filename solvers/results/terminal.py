@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from metalchat_ref.cli import echo
 from metalchat_ref.errors import printable
 from solvers.results.report import read_row
 from solvers.run import Result
@@ -17,6 +18,8 @@ from solvers.running.batcher import Progress
 
 ANSWERS = 12
 ERRORS = 3
+COLUMNS = "scorer", "name", "value", "stderr", "interval", "n"
+HEADINGS = {"name": "metric", "interval": "95% interval"}
 
 
 @contextmanager
@@ -44,19 +47,25 @@ def show(result: Result) -> None:
         first = lines[: max(1, ANSWERS // len(tasks))]
         console.print(_table(["sample", "prompt", "reply", "scores"], map(_answer, first)))
         rows = map(read_row, lines if task["num_errors"] else [])
-        failures = ((f"sample {row['sample_id']!r}", error) for row in rows for error in row["errors"])
-        of_metrics = [(f"a metric of {x['scorer']}", x) for x in result.summary["errors"] if x["task"] == name]
-        for place, error in [*islice(failures, ERRORS), *of_metrics]:
-            details = error["hint"].strip() or f"{error['error_type']}: {error['message']}"
-            Console(stderr=True).out(printable(f"Error in {place}: {details}"), highlight=False)
-
-        counts = f"{task['num_total']} rows, {task['num_errors']} errors, {task['num_cut']} replies cut by --max-tokens"
-        console.out(printable(f"\n{name} on {task['model'] or 'no model'}: {counts}"), style="bold")
-        keys = "scorer", "name", "value", "stderr", "interval", "n"
-        if figures := [[each[key] for key in keys] for each in result.metrics if each["task"] == name]:
-            console.print(_table(["scorer", "metric", "value", "stderr", "95% interval", "n"], figures))
+        for id, error in islice(((row["sample_id"], error) for row in rows for error in row["errors"]), ERRORS):
+            _show_error(f"{name}, sample {id!r}", error)
         console.print()
-    console.out(printable(f"Transcripts: {result.out / 'report.html'}"))
+    for error in result.summary["errors"]:
+        _show_error(f"{error['task']}, a metric", error)
+
+    # All the scores come last and together, so that models can be compared.
+    for name, task in tasks.items():
+        counts = f"{task['num_total']} rows, {task['num_errors']} errors, {task['num_cut']} replies cut by --max-tokens"
+        console.out(printable(f"{name} on {task['model'] or 'no model'}: {counts}"), style="bold")
+    columns = ("task", *COLUMNS) if len(tasks) > 1 else COLUMNS
+    if result.metrics:
+        console.print(_table(columns, ([each[key] for key in columns] for each in result.metrics)))
+    console.out(printable(f"\nTranscripts: {result.out / 'report.html'}"))
+
+
+def _show_error(place: str, error: dict[str, str]) -> None:
+    details = error["hint"].strip() or f"{error['error_type']}: {error['message']}"
+    echo(f"Error in {place} ({error.get('scorer', error['stage'])}): {details}", err=True)
 
 
 def _answer(line: str) -> list[str]:
@@ -68,7 +77,8 @@ def _answer(line: str) -> list[str]:
     return [_shorten(str(cell)) for cell in cells]
 
 
-def _table(headers: list[str], rows: Iterable[list]) -> Table:
+def _table(columns: Iterable[str], rows: Iterable[list]) -> Table:
+    headers = [HEADINGS.get(column, column) for column in columns]
     table = Table(*(Column(header, overflow="fold") for header in headers), box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(_cell(value))) for value in row))

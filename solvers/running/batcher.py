@@ -63,11 +63,16 @@ class Batcher:
 
     def _solve(self, waiting: deque) -> None:
         """The life of a sample's thread."""
-        with suppress(IndexError):  # no trial is left
-            while not self.closed:
+        while not self.closed:
+            try:
                 trial, sample = waiting.popleft()
-                self.progress.running[trial] = None
+            except IndexError:
+                return
+            self.progress.running[trial] = None
+            try:
                 self.inbox.put((trial, self.jobs[trial.task].run(trial, sample, self._post)))
+            except BaseException as error:  # not one that a sample can record; unheard, it would hang the run
+                self.inbox.put(error)
 
     def _post(self, name: str, prompt: Prompt, options: dict[str, Any]) -> Future:
         future: Future = Future()
@@ -83,6 +88,8 @@ class Batcher:
         with suppress(Empty):
             for _ in range(self.inbox.qsize() or 1):
                 match self.inbox.get(timeout=0 if self.requests else 0.1):
+                    case BaseException() as failure:
+                        raise failure
                     case trial, lines:
                         self.save(trial, lines)
                         self.progress.done += 1

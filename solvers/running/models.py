@@ -1,7 +1,7 @@
 """Which local model answers for each key of a task. A key names a hosted model, and those are never contacted."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -15,13 +15,13 @@ _lock = threading.Lock()  # a cluster worker's threads share their models
 
 
 class Models:
-    def __init__(self, given: list[tuple[str, Any]], config: Mapping, tasks: list[Task], loading: dict) -> None:
-        """`given` has the (KEY, NAME) of each `--model`, where KEY may be ""; `config` is from `--config`."""
-        self.given, self.typed, self.loading = dict(given), list(config.values()), loading
+    def __init__(self, given: list[tuple[str, Any]], typed: list, tasks: list[Task], loading: dict) -> None:
+        """`given` has the (KEY, NAME) of each `--model`, where KEY may be ""; `typed` is from the user too."""
+        self.given, self.typed, self.loading = dict(given), typed, loading
         self.sources: dict[str, Any] = {}  # name -> a loaded model, or what to load
         self.stand_ins: dict[str, str] = {}
         if len(self.given) < len(given):
-            raise InputError("--model is given twice; say which is which with --model KEY=NAME")
+            raise InputError("--model is given twice for one key")
 
         named = [name for task in tasks for pair in task.models.items() for name in pair]
         known = _keys(named + [task.specification.model_key for task in tasks])
@@ -39,7 +39,7 @@ class Models:
                 return self._stand_in(mapped, self._name(self.given[mapped]))
         if self._is_hosted(value):
             if "" not in self.given:
-                flags = f"--model NAME or --model '{value}=NAME'"
+                flags = f"--model '{value}=NAME', or a single --model NAME"
                 raise InputError(f"{task.path}: {value!r} is a hosted model; name a local stand-in with {flags}")
             return self._stand_in(value, self._name(self.given[""]))
         if not key:
@@ -47,7 +47,7 @@ class Models:
         return self._name(value) if value else self._stand_in(key, self.bind(task, "", task.specification.model_key))
 
     def _is_hosted(self, value: Any) -> bool:
-        """A key has no slash, or has a provider's `$`. What the user typed after `--config` is a name."""
+        """A key has no slash, or has a provider's `$`. What the user typed is a name."""
         return isinstance(value, str) and ("$" in value or not ("/" in value or value in self.typed))
 
     def _stand_in(self, key: str, name: str) -> str:

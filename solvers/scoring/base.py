@@ -15,7 +15,7 @@ class Scorer(Labelled):
     type: str
     key: str = ""
     purpose: Literal["score", "qa"] = "score"
-    metrics: list[Metric] | None = None
+    metrics: list[Metric] = []
 
     def score(self, sample: dict, output: SolverOutput | None, calls: Calls) -> SampleScore:
         raise NotImplementedError

@@ -44,7 +44,7 @@ class TrialCount(Section):
 
 
 class Trials(TrialCount):
-    score_aggregators: list[Aggregator] | None = None
+    score_aggregators: list[Aggregator] = []
 
     def fold(self, scores: list[SampleScore]) -> SampleScore:
         """One sample's score. Numbers are averaged, as NAME and NAME.mean; other values are kept in a list."""
@@ -54,7 +54,7 @@ class Trials(TrialCount):
         for name, values in trials.items():
             if values and all(isinstance(value, Real) for value in values):
                 folded[name] = folded[f"{name}.mean"] = fmean(values)
-        for each in self.score_aggregators or []:
+        for each in self.score_aggregators:
             if trials.get(each.score_name):
                 folded[each.output] = each.aggregator(trials[each.score_name])
         return SampleScore(values=folded, metadata=scores[0].metadata)

@@ -58,3 +58,17 @@ def test_any_text_renders_or_is_refused(template):
         assert isinstance(render(template, {"a": [1]}), str)
     except InputError as error:
         assert "mustache" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [
+        ("{{#a}}" * 40 + "{{/a}}" * 40, "nested more than"),
+        ("{{a}}" + " \t" * 50_000 + "x", "blanks in a row"),
+        ("{{ " * 20_000 + "{{=", "never closed"),
+    ],
+    ids=["deep", "blank", "open"],
+)
+def test_what_would_take_minutes_is_refused(template, cause):
+    with pytest.raises(InputError, match=cause):
+        render(template, {"a": [1, 2]})

@@ -81,6 +81,7 @@ def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
         "[[1]] | tojson(indent=99999)",
         "('a' * 999).replace('a', 'b' * 999)",
         "range(999) | map('string') | join('a' * 999)",
+        "([[1]] * 999) | sum(start=[])",
         "'%99999d' % 1",
         "'%99999d' | format(1)",
         "'{:>99999}'.format(1)",

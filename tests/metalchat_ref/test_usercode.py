@@ -29,7 +29,7 @@ def test_files_of_one_name_stay_apart_and_neither_is_main(tmp_path):
         (b"def f():\n    return 1 / 0\nf()", "mine.py, line 2: ZeroDivisionError"),
         (b"import json\njson.loads('')", "mine.py, line 2: JSONDecodeError"),
         (b"x = 1\ndef f(:", "SyntaxError.*line 2"),
-        (b"x = '\xe9'", "mine.py.*SyntaxError"),
+        (b"x = '\xe9'", "mine.py:1: this is not UTF-8"),
         (b"import sys\nsys.exit()", "mine.py, line 2: SystemExit"),
     ],
 )

@@ -1,6 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from metalchat_ref.errors import notice_once
 from metalchat_ref.generation.chat import Verbatim
 from tests.solvers.support import StandIn, noise, numbered, python_solver, said, solve
 
@@ -38,3 +39,12 @@ def run_solver(sample, model, trace):
     solve(tmp_path, {"solver": python_solver(source)}, numbered(1), model := StandIn())
     sent = [(each["role"], each["content"], isinstance(each["content"], Verbatim)) for each in model.prompts[1]]
     assert sent == [("assistant", "from the row", False), ("user", "echoed", False), ("assistant", "echoed", True)]
+
+
+def test_greedy_repeats_are_pointed_out(tmp_path, caplog):
+    notice_once.cache_clear()
+    solve(tmp_path / "warm", {"solver": TWICE}, temperature=1)
+    solve(tmp_path / "once")
+    assert not caplog.messages
+    solve(tmp_path / "greedy", {"solver": TWICE}, numbered(1))
+    assert ["--temperature" in message for message in caplog.messages] == [True]

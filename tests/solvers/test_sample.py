@@ -63,3 +63,9 @@ def test_a_cut_reply_counts_once_however_many_rows_it_makes(tmp_path):
 def test_lines_are_strict_json_in_ascii(values):
     line = to_json(values)
     assert line.isascii() and len(json.loads(line, parse_constant=pytest.fail)) == len(values)
+
+
+def test_an_exception_that_cannot_be_printed_fails_only_its_sample(tmp_path):
+    source = "def compute_scores(sample): return {'s': 1} if sample['q'] == 'x' else {}[10**5000]"
+    result = solve(tmp_path, {"scorers": [python_scorer(source)]})
+    assert [[error["error_type"] for error in row["errors"]] for row in result.samples] == [[], *[["KeyError"]] * 2]

@@ -67,6 +67,9 @@ def test_filters_and_extensions(source, text):
         ("a\n{{ 1 + }}", ":2: unexpected"),
         ("{{ sample.__class__ }}", "unsafe"),
         ("{{ 'a' * 10**10 }}", "larger than"),
+        ("{{ 'a' | center(3000000000) }}", "larger than"),
+        ("{% set a = 'a' * 40000 %}{{ a | replace('a', a) }}", "larger than"),
+        ("{{ ('a' * 60 ~ '!') | regex_replace('(a|aa)+$', '') }}", "timed out"),
         ("{{ 9 ** (9 ** 9) }}", "larger than"),
         ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "ran for more than"),
         ("{% for a in range(99999) %}{{ 'a' * 9999 }}{% endfor %}", "larger than"),
@@ -76,5 +79,12 @@ def test_filters_and_extensions(source, text):
 )
 def test_refusals_name_their_cause(monkeypatch, source, message):
     monkeypatch.setattr("metalchat_ref.sandbox.MAX_SECONDS", 0.5 if "99999) %}{% end" in source else 60)
+    monkeypatch.setattr("solvers.templates.MAX_SECONDS", 0.1)
     with pytest.raises(InputError, match=message):
         Template(Located(source)).render(sample={})
+
+
+def test_long_documents_and_large_numbers_are_within_the_limits():
+    sample = {"form": "{x}" + "a" * 99_999, "text": "b" * 999_999, "n": 10**12}
+    source = "{{ s.form | replace('{x}', s.text) | length }} {{ 'id 123456789012: %d' % (s.n * s.n) }}"
+    assert Template(Located(source)).render(s=sample) == f"1099998 id 123456789012: {10**24}"

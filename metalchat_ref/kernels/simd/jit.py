@@ -6,17 +6,17 @@ and assume that there is no NaN or infinity, which attention masks are made of.
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from metalchat_ref.errors import notice
+from metalchat_ref.errors import notice_once
 from metalchat_ref.kernels import threads
 from metalchat_ref.kernels.simd.target import FEATURES
 from metalchat_ref.kernels.simd.words import zeros
@@ -29,7 +29,27 @@ helper = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 DIGEST = hashlib.sha256(SOURCES + f"{numba.__version__} {sorted(FEATURES)}".encode()).hexdigest()[:12]
 
-_say_once = cache(notice)
+NOT_KEPT = "Compiled kernels cannot be kept: set NUMBA_CACHE_DIR to a folder that is writable and has room."
+
+
+class DiskCache(FunctionCache):
+    """numba's own, except that a damaged file or a full disk costs only a compile, and not the run."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            if found := super().load_overload(*key):
+                return found
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+        notice_once("Compiling kernels for this CPU. They are kept on disk, so later runs start at once.")
+        return None
+
+    def save_overload(self, *entry: Any) -> None:
+        try:
+            super().save_overload(*entry)
+        except Exception:
+            notice_once(NOT_KEPT)
 
 
 class Kernel:
@@ -57,9 +77,9 @@ class Kernel:
         jit = numba.njit(parallel=parallel and only_prange, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
         compiled = self.variants[parallel, dtype] = jit(copy)
         try:
-            compiled.enable_caching()
+            compiled._cache = DiskCache(copy)  # what `cache=True` does
         except RuntimeError:
-            _say_once("No folder for compiled kernels is writable; set NUMBA_CACHE_DIR to keep them.")
+            notice_once(NOT_KEPT)
         return compiled
 
 
@@ -89,17 +109,3 @@ def any_height(tallest: int) -> Callable[[Callable], Callable]:
         return helper(choose)
 
     return decorate
-
-
-class _Announcer(event.Listener):
-    """numba raises this event only when it misses its disk cache."""
-
-    def on_start(self, compiling: event.Event) -> None:
-        if compiling.data["dispatcher"].py_func.__qualname__.endswith(DIGEST):
-            _say_once("Compiling kernels for this CPU. They are kept on disk, so later runs start at once.")
-
-    def on_end(self, compiling: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())

@@ -198,3 +198,11 @@ def late():
 threading.Thread(target=late).start()
 """
     assert run_python(code) == "length\n"
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: [{"role": "user", "content": text}]])
+def test_a_prompt_far_past_the_context_is_refused_untokenised(wrap, monkeypatch):
+    model = tiny.model()
+    monkeypatch.setattr(model.tokenizer, "encode_span", None)
+    with pytest.raises(InputError, match="5,000,000 characters, and the context holds"):
+        model.generate(wrap("z" * 5_000_000))

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metalchat_ref import InputError, loading
+from metalchat_ref.cli import DEFAULT_MODEL
 from solvers import run_task
 from tests.solvers.support import ROWS, StandIn, chat, solve, write
 
@@ -38,10 +39,12 @@ def run(folder, keys, judge=None, **options):
         (["gpt"], "big", {"model": {"": "a", "big": "b"}}, [("a", "b")]),
         (["gpt"], "big", {"model": {"": "a", "judge": "b"}}, [("a", "b")]),
         (["gpt"], "big", {"model": "a", "config": {"judge": "b"}}, [("a", "b")]),
+        (["gpt"], "big", {"model": ["a", "b"], "config": {"judge": "c"}}, [("a", "c"), ("b", "c")]),
+        ([None], None, {"model": ["a", "b"]}, [("a", DEFAULT_MODEL), ("b", DEFAULT_MODEL)]),
         (["org/a"], "org/b", {}, [("org/a", "org/b")]),
         (["org/a"], None, {}, [("org/a", "org/a")]),
         (["one", "two"], "one", {"model": {"one": "a", "two": "b"}}, [("a", "a"), ("b", "a")]),
-        ([None], None, {}, [("HuggingFaceTB/SmolLM2-360M-Instruct",) * 2]),
+        ([None], None, {}, [(DEFAULT_MODEL, DEFAULT_MODEL)]),
     ],
 )
 def test_each_key_finds_its_model_which_loads_once(tmp_path, loaded, keys, judge, options, expected):
@@ -56,7 +59,9 @@ def test_each_key_finds_its_model_which_loads_once(tmp_path, loaded, keys, judge
         (["gpt"], "big", {"gpt": "a"}, "--model 'big=NAME'"),
         (["one", "two"], None, "a", "'one', 'two' are all under test.*--model KEY=NAME"),
         (["gpt"], None, {"gtp": "a"}, "the keys are 'gpt', 'judge'"),
-        (["gpt"], None, ["a", "b"], "given twice"),
+        (["gpt"], None, [("gpt", "a"), ("gpt", "b")], "given twice"),
+        (["one", "two"], None, ["a", "b"], "must have one model under test"),
+        (["gpt"], "big", ["a", "b"], "--model 'big=NAME'"),
     ],
 )
 def test_no_model_is_guessed(tmp_path, loaded, keys, judge, model, message):

@@ -41,6 +41,14 @@ def test_kernels_compile_with_a_notice_at_first_and_after_an_edit_of_the_simd_wo
     assert ask() == (2, 1)
 
 
+def test_a_damaged_cache_is_made_again(kernels, tmp_path):
+    python(ASK, cwd=tmp_path, NUMBA_CACHE_DIR=None)
+    for kind in "*.nbi", "*.nbc":
+        next(kernels.rglob(kind)).write_bytes(b"")
+        runs = [python(ASK, cwd=tmp_path, NUMBA_CACHE_DIR=None) for _ in range(2)]
+        assert [(float(output), "Compiling" in messages) for output, messages in runs] == [(1, True), (1, False)]
+
+
 def test_kernels_run_without_a_writable_folder_and_say_so(kernels, tmp_path):
     blocked = kernels / "__pycache__"
     blocked.touch()  # a file in the folder's place stops root too, as permissions would not

@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from solvers import run_task
+from solvers.reading.rows import read_rows
+from tests.solvers.support import StandIn, chat, python_scorer, write
+
+QUESTIONS = ["What is 2+2?", "What is P(A|B)?", "Be brief; who are you?", "Well, then"]
+
+
+@given(questions=st.lists(st.sampled_from(QUESTIONS), min_size=1), title=st.sampled_from(["", "sep=,\n", "Quiz\n\n"]))
+def test_one_column_is_read_whole_whatever_its_cells_hold(tmp_path, questions, title):
+    for name in "t.csv", "t.tsv":
+        rows = read_rows(write(tmp_path / name, title + "\n".join(["Question", *questions])), ["question"])
+        assert [row["Question"] for row in rows] == questions
+
+
+@pytest.mark.parametrize("title", ["Export,2024-01-01", "Export,2024,by,me", "Q"])
+def test_a_title_of_any_width_is_skipped(tmp_path, title):
+    assert read_rows(write(tmp_path / "t.csv", f"{title}\nq,answer\nx,y"), ["q"]) == [{"q": "x", "answer": "y"}]
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        {"solver": chat("{{ sample.my_text }}")},
+        {"solver": chat("{{ sample['My text'] }}")},
+        {"scorers": [python_scorer('def compute_scores(sample): return {"n": len(sample.get("My text"))}')]},
+    ],
+)
+def test_the_task_says_which_columns_to_expect(tmp_path, definition):
+    task, rows = write(tmp_path / "t.yaml", {"definition": definition}), write(tmp_path / "t.csv", "My text\na;b\nc;d")
+    result = run_task(task, StandIn(), rows, out=tmp_path / "out")
+    assert [row["sample"] for row in result.samples] == [{"My text": "a;b"}, {"My text": "c;d"}]

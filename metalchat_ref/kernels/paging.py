@@ -10,6 +10,7 @@ A `Layout` tells the kernels which rows of a ragged batch belong to which sequen
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Span(NamedTuple):
     """One sequence's part of a batch: `count` new tokens, from position `start` on."""
 
     start: int
-    count: int  # type: ignore[assignment]
+    count: int  # type: ignore[assignment]  # it hides tuple's method
     pages: Sequence[int]
 
 
@@ -36,18 +37,20 @@ class Layout:
     """Spans laid end to end, as arrays for the kernels."""
 
     def __init__(self, spans: Sequence[Span]) -> None:
-        self.spans = spans
-        self.rows = np.cumsum([0] + [span.count for span in spans])  # (B + 1,): where each span starts in the batch
-        self.pages = np.zeros((len(spans), max(len(span.pages) for span in spans)), np.int64)  # (B, most pages)
-        for table, (start, count, pages) in zip(self.pages, spans, strict=True):
+        positions: list[int] = []
+        slots: list[int] = []
+        for start, count, pages in spans:
             if start < 0 or count < 1 or start + count > len(pages) * PAGE or min(pages) < 0:
                 raise InputError(f"{count} tokens from position {start} on do not fit in pages {list(pages)}")
-            table[: len(pages)] = pages
-        self.positions = np.concatenate([np.arange(start, start + count) for start, count, _ in spans])  # (T,)
-        owners = np.repeat(np.arange(len(spans)), np.diff(self.rows))
-        self.slots = self.pages[owners, self.positions // PAGE] * PAGE + self.positions % PAGE  # (T,)
-        self.last_page = int(self.pages.max())
-        self.pairs = int(self.positions.sum()) + len(self.positions)  # of a query and a key that it can see
+            positions += range(start, start + count)
+            slots += [pages[at // PAGE] * PAGE + at % PAGE for at in range(start, start + count)]
+        most = max(len(span.pages) for span in spans)
+        self.spans = spans
+        self.positions, self.slots = np.array(positions), np.array(slots)  # (T,): in its sequence, and in the pool
+        self.rows = np.array([0, *accumulate(span.count for span in spans)])  # (B + 1,): where each span starts
+        self.pages = np.array([[*span.pages] + [0] * (most - len(span.pages)) for span in spans])  # (B, most)
+        self.last_page = max(max(span.pages) for span in spans)
+        self.pairs = sum(positions) + len(positions)  # of a query and a key that it can see
 
 
 def cache_dtype(precision: str) -> np.dtype:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metalchat_ref.cli import model_option
+from metalchat_ref.cli import echo, model_option
 from metalchat_ref.errors import printable
 
 if TYPE_CHECKING:
@@ -40,10 +40,12 @@ def tokenize(
     if only_ids:
         click.echo(" ".join(map(str, ids)))
         return
-    lines = list(show_merges(tokenizer, text, allow_special)) if merges else []
-    rows = {id: show_token(tokenizer, id) for id in set(ids)}
-    lines += [f"{'id':>7}  {'token':<20}  text", *(rows[id] for id in ids)]
-    click.echo(printable("\n".join([*lines, f"{len(ids):,} tokens from {len(text):,} characters"])))
+    if merges:
+        echo("\n".join(show_merges(tokenizer, text, allow_special)))
+    rows = {id: printable(show_token(tokenizer, id)) + "\n" for id in set(ids)}
+    echo(f"{'id':>7}  {'token':<20}  text")
+    sys.stdout.writelines(map(rows.__getitem__, ids))
+    echo(f"{len(ids):,} tokens from {len(text):,} characters")
 
 
 def show_token(tokenizer: "Tokenizer", id: int) -> str:

@@ -157,8 +157,8 @@ class Tokenizer:
         """Special tokens come out as their spelling, and bytes that are not UTF-8 as U+FFFD."""
         ids = list(ids)
         data = {id: self.token_bytes(id) for id in set(ids)}
-        own_space = b" " if self.strip_space else b""
-        return b"".join(map(data.__getitem__, ids)).removeprefix(own_space).decode(errors="replace")
+        whole = reduce(iadd, map(data.__getitem__, ids), bytearray())  # `b"".join` would take 80 bytes a token
+        return whole.removeprefix(b" " if self.strip_space else b"").decode(errors="replace")
 
     def decoder(self, after: Sequence[int] = ()) -> StreamDecoder:
         """Decodes a token at a time. `after`: the ids that precede, so that a continuation keeps its first space."""

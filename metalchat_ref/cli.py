@@ -5,6 +5,7 @@ function, so that `--help` is quick. Read `generation/command.py` for the smalle
 """
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from importlib.metadata import entry_points
 from io import TextIOWrapper
@@ -73,6 +74,7 @@ class Commands(click.Group):
 def main() -> None:
     """Run, evaluate and take apart language models on a CPU."""
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # not every encoding holds every reply
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(str(message))}\n"
 
 
 def options(*decorators: Callable) -> Callable:

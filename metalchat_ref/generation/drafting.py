@@ -36,7 +36,7 @@ class Lookup:
 class Draft(Request):
     """A greedy continuation that gives up once it is probably wrong: each further guess costs a forward pass."""
 
-    LEAST_CHANCE = 0.15
+    LEAST_CHANCE = 0.3
     chance = 1.0
 
     def advance(self, candidates: Candidates) -> None:

@@ -50,11 +50,18 @@ def definition(
     return np.concatenate(mixed)
 
 
+@helper
+def _pages(pool: np.ndarray, route: Any, n: int, seen: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Page n of head g, and the page to fetch meanwhile: the next one or, after the last, the next job's first."""
+    pages, g, next_job = route
+    return pool[pages[n], g], pool[(pages[n + 1], g) if (n + 1) * PAGE < seen[1] else next_job]
+
+
 @any_height(HEIGHT)
-def _score(zeros: Any, q: np.ndarray, keys: np.ndarray, pages: np.ndarray, g: int, seen: Any, out: np.ndarray) -> None:
+def _score(zeros: Any, q: np.ndarray, keys: np.ndarray, route: Any, seen: Any, out: np.ndarray) -> None:
     """out[r, s] = q[r] . (the key at position s), for whole pages that cover the positions `seen`."""
     for n in range(seen[0] // PAGE, (seen[1] - 1) // PAGE + 1):
-        page, following = keys[pages[n], g], keys[pages[min(n + 1, len(pages) - 1)], g]
+        page, following = _pages(keys, route, n, seen)
         for lane in range(0, PAGE, LANES):
             sums = zeros
             for i in range(len(page)):
@@ -64,12 +71,12 @@ def _score(zeros: Any, q: np.ndarray, keys: np.ndarray, pages: np.ndarray, g: in
 
 
 @any_height(HEIGHT)
-def _mix(zeros: Any, w: np.ndarray, values: np.ndarray, pages: np.ndarray, g: int, seen: Any, out: np.ndarray) -> None:
+def _mix(zeros: Any, w: np.ndarray, values: np.ndarray, route: Any, seen: Any, out: np.ndarray) -> None:
     """out[r] = the sum of w[r, s] * (the value at position s), over the positions `seen`."""
     for lane in range(0, out.shape[1], LANES):
         sums = zeros
         for n in range(seen[0] // PAGE, (seen[1] - 1) // PAGE + 1):
-            page, following = values[pages[n], g], values[pages[min(n + 1, len(pages) - 1)], g]
+            page, following = _pages(values, route, n, seen)
             for i in range(max(seen[0] - n * PAGE, 0), min(seen[1] - n * PAGE, PAGE)):
                 prefetch(following, i * page.shape[1] + lane)
                 sums = multiply_add(sums, load(page, (i, lane)), w, (0, n * PAGE + i))
@@ -90,18 +97,18 @@ def _weigh(scores: np.ndarray, first: int, end: int, seen: tuple[int, int]) -> n
 @helper
 def _tile(q: Any, keys: Any, values: Any, where: Any, scale: float, window: int, scratch: Any, out: Any) -> None:
     """Up to 6 of one sequence's queries for key/value head g. Query m is head m % sharing of token m // sharing."""
-    (positions, pages, g, m, rows), (queries, scores, mixed, sums) = where, scratch
-    sharing, head_dim = q.shape[1] // keys.shape[1], q.shape[2]
+    (positions, route, m, rows), (queries, scores, mixed, sums) = where, scratch
+    g, sharing, head_dim = route[1], q.shape[1] // keys.shape[1], q.shape[2]
     for r in range(rows):
         t, h = divmod(m + r, sharing)
         for i in range(head_dim):
             queries[r, i] = q[t, g * sharing + h, i] * np.float32(scale)
     seen = max(positions[m // sharing] + 1 - window, 0), positions[(m + rows - 1) // sharing] + 1
-    _score(rows, queries, keys, pages, g, seen, scores)
+    _score(rows, queries, keys, route, seen, scores)
     for r in range(rows):
         end = positions[(m + r) // sharing] + 1
         sums[r] = _weigh(scores[r], max(end - window, 0), end, seen)
-    _mix(rows, scores, values, pages, g, seen, mixed)
+    _mix(rows, scores, values, route, seen, mixed)
     for r in range(rows):
         t, h = divmod(m + r, sharing)
         inverse = np.float32(1) / sums[r]
@@ -133,9 +140,11 @@ def _attention(
         job = 0
         for g in range(keys.shape[1]):
             for b in range(len(pages)):
+                further, next_b = divmod(b + members, len(pages))  # in decoding, where each of these is one job
+                route = pages[b], g, (pages[next_b, 0], min(g + further, keys.shape[1] - 1))
                 for m in range(rows[b] * sharing, rows[b + 1] * sharing, HEIGHT):
                     if job % members == member:  # later tokens see more, so threads take turns instead of halves
-                        where = positions, pages[b], g, m, min(HEIGHT, rows[b + 1] * sharing - m)
+                        where = positions, route, m, min(HEIGHT, rows[b + 1] * sharing - m)
                         _tile(q, keys, values, where, scale, window, scratch, out)
                     job += 1
 

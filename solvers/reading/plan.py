@@ -64,11 +64,7 @@ def make_plan(path: Path, model: Any, dataset: Any, config: Mapping[str, Any], *
         plan.samples[name] = samples = datasets.samples(task, settings.limit)
         models = {key: plan.models.bind(task, key, value) for key, value in task.models.items()}
         num_trials = (task.definition.trials and task.definition.trials.num_trials) or 1
-        sampling = settings.model_dump(exclude={"limit"})
-        if settings.temperature is None:
-            sampling["temperature"] = TRIALS_TEMPERATURE if num_trials > 1 else 0.0
-            if num_trials > 1:
-                notice(f"{name} has trials, so it samples at temperature {TRIALS_TEMPERATURE}; see --temperature")
+        sampling = _sampling(settings, name, num_trials)
         values = {key: models.get(key, value) for key, value in task.config.items()}
         plan.jobs[name] = job = Job(task.definition, values, models, sampling)
         for sample_id, sample in samples.by_id.items():
@@ -86,6 +82,14 @@ def make_plan(path: Path, model: Any, dataset: Any, config: Mapping[str, Any], *
     plan.identity["models"] = {name: plan.models.describe(name) for name in plan.models.sources}
     plan.identity = json.loads(json.dumps(plan.identity))  # as it will read back from run.json
     return plan
+
+
+def _sampling(settings: Settings, task: str, num_trials: int) -> dict[str, Any]:
+    temperature = settings.temperature
+    if temperature is None and num_trials > 1:
+        temperature = TRIALS_TEMPERATURE
+        notice(f"{task} has trials, so it samples at temperature {temperature}; see --temperature")
+    return settings.model_dump(exclude={"limit"}) | {"temperature": temperature or 0.0}
 
 
 def _for_each(models: list[Any], tasks: list[Task]) -> list[Task]:

@@ -89,3 +89,8 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
 )
 def test_standard_input_as_windows_saves_it_is_the_same_text_or_is_refused(piped, output):
     assert output in run(click.command()(lambda: print(ascii(cli.read_prompt(None)))), input=piped).output
+
+
+def test_an_unexpected_argument_is_echoed_as_text():
+    result = run(raising(ValueError), "\x1b]0;title\x07")
+    assert result.exit_code == 2 and "\\x1b]0;title\\x07" in result.stderr

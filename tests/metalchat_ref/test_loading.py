@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -133,3 +134,14 @@ def test_a_cached_model_loads_without_the_downloader():
     code = f"import sys, metalchat_ref; metalchat_ref.load({SMALL_MODEL!r}, threads=1);"
     code += "assert 'huggingface_hub.file_download' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_loaded_model_is_identified_by_the_files_that_it_came_from(tiny):
+    class Pinned(FilesystemRepository):
+        revision = "abc"
+
+    model = load(Pinned(tiny), kernels=NUMPY)
+    assert model.identify() == identify(tiny) | {"revision": "abc"}
+    os.utime(tiny / "model.safetensors", (1, 1))
+    with pytest.raises(InputError, match="changed since it was loaded"):
+        model.identify()

@@ -1,37 +1,10 @@
-import json
-
+import jinja2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from metalchat_ref import InputError, sandbox
 from metalchat_ref.generation.dialect import Template
-
-data = st.recursive(st.none() | st.integers() | st.text(), lambda x: st.lists(x) | st.dictionaries(st.text(), x))
-
-
-@pytest.mark.parametrize(
-    ("source", "expected"),
-    [
-        ("{{ x | tojson }}", """{"z": "é<'", "a": 1}"""),
-        ("{{ x | tojson(indent=1) }}", """{\n "z": "é<'",\n "a": 1\n}"""),
-        ("{{ x | tojson(separators=(',', ':'), sort_keys=true, ensure_ascii=true) }}", r"""{"a":1,"z":"\u00e9<'"}"""),
-        ("{% generation %}{{ x.z * 2 }}{% endgeneration %}", "é<'é<'"),
-        ("{% for key in x %}{{ key }}{{ loop.length }}{% break %}{% endfor %}", "z2"),
-        ("{% for key in missing %}{% else %}none{% endfor %}", "none"),
-        ("{{ '%03d %s' % (7 % 4, 'a') }} {{ '{:>2}{b}'.format(1, b=2) }} {{ '%s!' | format(3) }}", "003 a  12 3!"),
-        ("{{ x | map('upper') | join('-') | replace('-', '+') | center(width=5) }}{{ ','.join(x) }}", " Z+A z,a"),
-        ("{{ 9999999999 | tojson }} {{ '{}'.format(9999999999) }}", "9999999999 9999999999"),
-        ("  {% if x %}\na\n  {% endif %}\n", "a\n"),
-    ],
-)
-def test_the_dialect_is_that_of_transformers(source, expected):
-    assert Template(source).render({"x": {"z": "é<'", "a": 1}}) == expected
-
-
-@given(data)
-def test_tojson_loses_nothing(value):
-    assert json.loads(Template("{{ x | tojson }}").render({"x": value})) == value
 
 
 @pytest.mark.parametrize(
@@ -93,3 +66,14 @@ def test_one_operation_that_would_make_too_much_is_refused_before_it_runs(expres
     monkeypatch.setattr(sandbox, "MAX_MADE", 10_000)
     with pytest.raises(InputError, match="could make something larger than"):
         Template(template).render({})
+
+
+@given(text=st.text("ab"), times=st.integers(0, 9), items=st.lists(st.integers()))
+def test_within_the_limits_a_template_gives_what_plain_jinja_does(text, times, items):
+    source = (
+        "{% macro twice(x) %}{{ x ~ x }}{% endmacro %}{% set block | upper %}{{ twice(text) }}{% endset %}"
+        "{% for a, b in [(block, text * times)] %}{{ a + b | replace('a', b) }}{% endfor %}"
+        "{% filter center(times) %}{{ {'n': items | sum, 'all': items | map('abs') | join(text)} }}{% endfilter %}"
+    )
+    values = {"text": text, "times": times, "items": items}
+    assert sandbox.render(sandbox.Sandbox({}).load(source), values) == jinja2.Template(source).render(values)

@@ -58,3 +58,10 @@ def test_python_solvers_meet_in_the_real_engines_batch(files):
 def test_a_wrong_option_is_refused_by_name(tmp_path, name, value):
     with pytest.raises(InputError, match=name):
         solve(tmp_path, **{name: value})
+
+
+def test_an_interrupted_summing_up_says_where_it_was(tmp_path, caplog):
+    scorer = {"type": "python_all_samples", "compute_scores_snippet": "def compute_scores(x): raise KeyboardInterrupt"}
+    with pytest.raises(KeyboardInterrupt):
+        solve(tmp_path, {"scorers": [scorer]})
+    assert "Stopped with 3 of 3" in caplog.text and "in compute_scores" in caplog.text

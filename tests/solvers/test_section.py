@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,3 +16,12 @@ def test_any_document_is_parsed_or_refused_in_one_line(document):
         assert isinstance(parse(Definition, document, "definition"), Definition)
     except InputError as error:
         assert str(error).startswith("definition") and "\n" not in str(error)
+
+
+def test_a_key_without_a_value_is_absent_unless_it_is_unknown():
+    scorer = {"type": "string_equals", "ground_truth": "a", "key": None, "value": None, "metrics": None}
+    assert parse(Definition, {"scorers": [scorer], "trials": None}).scorers[0].key == "string_equals"
+    with pytest.raises(InputError, match="ground_truth: this key is required"):
+        parse(Definition, {"scorers": [scorer | {"ground_truth": None}]})
+    with pytest.raises(InputError, match="trails: unknown key"):
+        parse(Definition, {"trails": None})

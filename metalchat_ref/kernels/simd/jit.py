@@ -27,7 +27,8 @@ helper = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 
 # numba notices edits to a kernel's own file only, so a digest of them all goes into the name that it is cached under.
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-DIGEST = hashlib.sha256(SOURCES + f"{numba.__version__} {sorted(FEATURES)}".encode()).hexdigest()[:12]
+SETTINGS = f"{numba.__version__} {sorted(FEATURES)} {numba.config.BOUNDSCHECK}"
+DIGEST = hashlib.sha256(SOURCES + SETTINGS.encode()).hexdigest()[:12]
 
 NOT_KEPT = "Compiled kernels cannot be kept: set NUMBA_CACHE_DIR to a folder that is writable and has room."
 

@@ -20,9 +20,4 @@ __all__ = [
     "RoundLimitError",
     "Statement",
 ]
-__getattr__ = exports(
-    __name__,
-    **dict.fromkeys(["CommandScanner", "JsonCommandScanner", "Statement"], "calls"),
-    **dict.fromkeys(["Interpreter", "Message", "RoundLimitError"], "conversation"),
-    **dict.fromkeys(["CompositeTokenScanner", "LimitTokenScanner", "MatchTokenScanner"], "scanners"),
-)
+__getattr__ = exports(__name__, __all__, "scanners", "calls", "conversation")

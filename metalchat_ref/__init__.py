@@ -11,10 +11,4 @@ if TYPE_CHECKING:
     from metalchat_ref.tokenizer import Tokenizer
 
 __all__ = ["FilesystemRepository", "HuggingFaceRepository", "InputError", "Tokenizer", "load"]
-__getattr__ = exports(
-    __name__,
-    load="loading",
-    Tokenizer="tokenizer",
-    FilesystemRepository="repository",
-    HuggingFaceRepository="repository",
-)
+__getattr__ = exports(__name__, __all__, "tokenizer", "repository", "loading")

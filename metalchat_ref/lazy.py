@@ -5,12 +5,13 @@ from importlib import import_module
 from typing import Any
 
 
-def exports(package: str, **modules: str) -> Callable[[str], Any]:
-    """A module-level `__getattr__` that finds each name in its submodule: `exports(__name__, load="loading")`."""
+def exports(package: str, names: list[str], *modules: str) -> Callable[[str], Any]:
+    """A module-level `__getattr__` that looks for `names` in the submodules, importing each only if it gets there."""
 
     def find(name: str) -> Any:
-        if name not in modules:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{modules[name]}"), name)
+        for module in modules if name in names else ():
+            if hasattr(imported := import_module(f"{package}.{module}"), name):
+                return getattr(imported, name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return find

@@ -8,4 +8,4 @@ if TYPE_CHECKING:
     from solvers.run import Result, arun_task, run_task
 
 __all__ = ["Result", "arun_task", "run_task"]
-__getattr__ = exports(__name__, Result="run", arun_task="run", run_task="run")
+__getattr__ = exports(__name__, __all__, "run")

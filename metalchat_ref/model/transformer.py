@@ -29,11 +29,9 @@ class Transformer(BasicTransformer):
         tensors: Mapping[str, np.ndarray],
         precision: str = "auto",
         kernels: Kernels | None = None,
-        threads: int | None = None,
-        context: int | None = None,
-        cache_bytes: int | None = None,
+        **limits: int | None,  # threads, context and cache_bytes
     ) -> None:
-        super().__init__(config, threads, context, cache_bytes, precision)
+        super().__init__(config, precision=precision, **limits)
         self.kernels = kernels or NUMBA
         self.weights = Weights(config, tensors, precision, self.kernels, self.threads)
         self.precision, self.weight_bytes = self.weights.precision, self.weights.nbytes

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from metalchat_ref import files
 from metalchat_ref.errors import InputError
+from metalchat_ref.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     import numpy as np
 
     from metalchat_ref.model.config import Config
     from metalchat_ref.model.transformer import Transformer
-    from metalchat_ref.tokenizer import Tokenizer
 
 Document = Callable[[Path], Mapping[str, "np.ndarray"]]
 
@@ -72,17 +72,15 @@ class FilesystemRepository:
                 raise InputError(f"{self.find(index)}: the shard {shard!r} is not a file inside the model's folder")
         return [self.require(shard) for shard in sorted(set(shards.values()))]
 
-    # Each method imports what it returns, so that one who wants only a tokenizer does not wait for numba.
+    def retrieve_tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_file(self.require("tokenizer.json"))
+
+    # Each of these imports what it returns, so that one who wants only a tokenizer does not wait for numba.
 
     def retrieve_options(self) -> "Config":
         from metalchat_ref.model.config import Config
 
         return Config.from_json(self.read_json("config.json"))
-
-    def retrieve_tokenizer(self) -> "Tokenizer":
-        from metalchat_ref.tokenizer import Tokenizer
-
-        return Tokenizer.from_file(self.require("tokenizer.json"))
 
     def retrieve_tensors(self) -> Mapping[str, "np.ndarray"]:
         from metalchat_ref.repository.tensors import Safetensors, merge

@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from metalchat_ref.cli import echo, model_option
 from metalchat_ref.errors import printable
-
-if TYPE_CHECKING:
-    from metalchat_ref.tokenizer.tokenizer import Tokenizer
+from metalchat_ref.tokenizer import Tokenizer
+from metalchat_ref.tokenizer.bpe import merge_steps
 
 MAX_SHOWN = 200  # characters of a word whose merges are shown: n merges fill n lines of n symbols
 
@@ -28,7 +26,6 @@ def tokenize(
 ) -> None:
     """Show the tokens of TEXT, or of standard input."""
     from metalchat_ref.repository import open_repository
-    from metalchat_ref.tokenizer.tokenizer import Tokenizer
 
     if file is None:
         tokenizer = open_repository(model).retrieve_tokenizer()
@@ -48,17 +45,15 @@ def tokenize(
     echo(f"{len(ids):,} tokens from {len(text):,} characters")
 
 
-def show_token(tokenizer: "Tokenizer", id: int) -> str:
+def show_token(tokenizer: Tokenizer, id: int) -> str:
     data = tokenizer.token_bytes(id)
     text = data.decode(errors="ignore")
     shown = text if text.encode() == data else data  # bytes, where the token holds part of a character
     return f"{id:>7}  {one_line(tokenizer.spellings[id]):<20}  {shown!r}"
 
 
-def show_merges(tokenizer: "Tokenizer", text: str, allow_special: bool) -> Iterator[str]:
+def show_merges(tokenizer: Tokenizer, text: str, allow_special: bool) -> Iterator[str]:
     """Each different word, as the textbook loop merges it."""
-    from metalchat_ref.tokenizer.bpe import merge_steps
-
     parts = tokenizer.split(text, tokenizer.all_added if allow_special else tokenizer.plain_added)
     for word in dict.fromkeys(word for part in parts if not isinstance(part, int) for word in part):
         if len(word) > MAX_SHOWN:

@@ -10,4 +10,4 @@ if TYPE_CHECKING:
     from metalchat_ref.trace.recording import Trace
 
 __all__ = ["Trace", "first_departure", "write_page"]
-__getattr__ = exports(__name__, Trace="recording", first_departure="departure", write_page="page")
+__getattr__ = exports(__name__, __all__, "recording", "page", "departure")

@@ -48,7 +48,7 @@ def test_a_thread_count_overrides_the_quota_and_an_impossible_one_is_refused(mon
     monkeypatch.setattr(threads, "available", lambda: 1)
     assert threads.resolve(None) == 1 and threads.resolve(most) == most
     for impossible in 0, most + 1:
-        with pytest.raises(InputError, match="NUMBA_NUM_THREADS"):
+        with pytest.raises(InputError, match="threads must be at"):
             threads.resolve(impossible)
 
 

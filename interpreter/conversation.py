@@ -119,9 +119,9 @@ class Interpreter:
             options = options | {"scanner": self.token_scanner.scan}
         reply = Reply(self.model, self.fitting_prompt(), sink, options)
         scanner = self.command_scanner
-        frame = scanner if self.frame and self.handlers and isinstance(scanner, JsonCommandScanner) else None
+        framed = scanner if self.frame and self.handlers and isinstance(scanner, JsonCommandScanner) else None
         try:
-            reply.generate(frame)
+            reply.generate(framed)
         except KeyboardInterrupt:
             if reply.text:
                 self.messages.append(Message("assistant", Verbatim(reply.text), "interrupted"))

@@ -58,9 +58,9 @@ class Reply:
         longest = max(len(tokenizer.encode(choice)) for choice in asked)
         return asked["".join(self.sample(longest, choices=list(asked), scanner=None, stop=None))]
 
-    def generate(self, frame: JsonCommandScanner | None = None) -> None:
-        """The model writes freely. If it opens a call, and there is a `frame`, we take over."""
-        self.commands, pattern = (frame.declarations, frame.opening) if frame else ({}, None)
+    def generate(self, scanner: JsonCommandScanner | None = None) -> None:
+        """The model writes freely. If it opens a call that `scanner` knows, we take over."""
+        self.commands, pattern = (scanner.declarations, scanner.opening) if scanner else ({}, None)
         with suppress(Ended), closing(self.sample()) as pieces:
             for piece in pieces:
                 text = self.text + piece

@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -46,6 +48,8 @@ def write_lines(path: str | PathLike, lines: Iterable[str]) -> None:
     new = path.with_name(f".{path.name}.new")
     try:
         with new.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, new)
             file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
             file.flush()
             os.fsync(file.fileno())
@@ -53,7 +57,8 @@ def write_lines(path: str | PathLike, lines: Iterable[str]) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        new.unlink(missing_ok=True)
+        with suppress(OSError):
+            new.unlink()
 
 
 def for_page(data: Any) -> str:

@@ -1,14 +1,14 @@
 """Jinja with limits on time and size, since chat templates and task files are downloads.
 
-Jinja's own sandbox keeps a template from Python's internals. Here, loops and calls also watch the clock, whatever a
-template makes is charged to a budget, and an operation that could make far more than it is given is asked first.
+Jinja's own sandbox keeps a template from Python's internals. Here, loops and calls also watch the clock, each value
+that a template makes is measured, and an operation that could make far more than it is given is asked first.
 """
 
 import inspect
-import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
@@ -20,27 +20,31 @@ from jinja2.visitor import NodeTransformer
 from metalchat_ref.errors import InputError
 
 MAX_SIZE = 50_000_000  # characters, or entries of a list, in the result and in any value on the way
-MAX_MADE = 10 * MAX_SIZE  # in all those values together
+MAX_ESTIMATE = 10 * MAX_SIZE  # for what is measured generously: a worst case, or text that is printed again and again
 MAX_SECONDS = 5  # of CPU time
 BUDGET = "the budget"  # no template can spell this name
-GROWING = {"%", "*", "**", "batch", "center", "expandtabs", "format", "format_map", "indent", "join", "ljust"}
-GROWING |= {"replace", "rjust", "round", "slice", "sum", "to_bytes", "tojson", "translate", "wordwrap", "zfill"}
+
+PADDING = {"center", "ljust", "rjust", "zfill", "batch", "slice"}
+REPEATING = {"join", "indent", "expandtabs", "translate", "wordwrap", "tojson"}
+GROWING = PADDING | REPEATING | {"*", "**", "%", "format", "format_map", "replace", "round", "sum", "to_bytes"}
+FORMAT_FIELD = re.compile(r"%[-+# \d.]+|\{\w*:[^{}]*\}")
 
 
+@dataclass
 class Budget:
-    """What one rendering may still use."""
+    """Of one rendering."""
 
-    def __init__(self) -> None:
-        self.deadline, self.made = time.thread_time() + MAX_SECONDS, 0
+    deadline: float
+    characters: int = 0  # that it has printed, also inside macros and blocks
 
     def check_time(self) -> None:
         if time.thread_time() > self.deadline:
             raise InputError(f"it ran for more than {MAX_SECONDS} seconds")
 
-    def spend(self, size: int) -> None:
-        self.made += size
-        if size > MAX_SIZE or self.made > MAX_MADE:
-            raise InputError(f"it made a value larger than {MAX_SIZE:,}, or {MAX_MADE:,} characters in all")
+
+def check_size(size: int, most: int) -> None:
+    if size > most:
+        raise InputError(f"it asked for something larger than {most:,}")
 
 
 @pass_context
@@ -51,10 +55,17 @@ def timed(context: Context, items: Iterable) -> Iterator:
 
 
 @pass_context
-def charged(context: Context, value: Any, as_printed: bool = False) -> Any:
-    """A part of something counts `as_printed`, or a short list of lists of lists could print without end."""
+def counted(context: Context, value: Any) -> str:
+    text = value if isinstance(value, str) else str(value)
+    context[BUDGET].characters += len(text)
+    check_size(context[BUDGET].characters, MAX_ESTIMATE)
+    return text
+
+
+def measured(value: Any, as_printed: bool = False) -> Any:
+    """A part of a list counts `as_printed`, or a short list of lists of lists could print without end."""
     if isinstance(value, str | list | tuple | dict):
-        context[BUDGET].spend(len(str(value) if as_printed else value))
+        check_size(len(str(value) if as_printed else value), MAX_SIZE)
     return value
 
 
@@ -63,20 +74,23 @@ def worst_size(name: str, values: list) -> int:
     match name, values:
         case "*", [int(a), int(b)]:
             return 100 * (a.bit_length() + b.bit_length())  # a bit takes far longer to compute than a character
+        case "*", [int(times), str() | list() | tuple() as items] | [str() | list() | tuple() as items, int(times)]:
+            return times * len(str(items))
         case "**" | "round" | "to_bytes", [int(base), int(power), *_]:
             return 100 * base.bit_length() * abs(power)
-        case "%" | "format" | "format_map", [form, *_]:
-            fields = re.findall(r"%[-+# \d.]+|\{[^{}]*\}", form) if isinstance(form, str) else []
-            return sum(map(int, re.findall(r"\d+", " ".join(fields))))  # their widths
-        case "replace", [str(text), str(old), str(new), *_]:
-            return text.count(old) * len(new)
-        case "sum", [list(items), *start]:  # of lists, it copies all that it has so far at every step
-            return len(items) * len(str(items)) // 10 if [] in start else 0
-        case "tojson", [value, *layout]:
-            values = [str(value), *layout]
-    sizes = [abs(value) for value in values if isinstance(value, int)]
-    sizes += [len(str(value)) for value in values if isinstance(value, str | list | tuple | dict)]
-    return math.prod(sorted(filter(None, sizes))[-2:])
+        case "%" | "format" | "format_map", [str(form), *_]:
+            return sum(int(width) for field in FORMAT_FIELD.findall(form) for width in re.findall(r"\d+", field))
+        case "replace", [text, old, new, *_]:
+            return str(text).count(str(old)) * len(str(new))
+        case "join", [list(items), str(separator), *_] | [str(separator), list(items)]:
+            return len(items) * len(separator)
+        case "sum", [list(items), *start] if [] in start:  # it copies all that it has so far at every step
+            return len(items) * len(str(items)) // 10
+        case _, [_, int(width), *_] if name in PADDING:
+            return width
+        case _, [whole, *parts] if name in REPEATING:
+            return len(str(whole)) * max((x if isinstance(x, int) else len(str(x)) for x in parts), default=0)
+    return 0
 
 
 def guarded(name: str, function: Callable, *owner: Any) -> Callable:
@@ -86,8 +100,7 @@ def guarded(name: str, function: Callable, *owner: Any) -> Callable:
     def call(*arguments: Any, **keywords: Any) -> Any:
         listed = [list(value) if isinstance(value, Iterator) else value for value in arguments]
         given = listed[hasattr(function, "jinja_pass_arg") :]  # Jinja puts an argument of its own before some
-        if worst_size(name, [*owner, *given, *keywords.values()]) > MAX_MADE:
-            raise InputError(f"{name} could make something larger than {MAX_MADE:,}")
+        check_size(worst_size(name, [*owner, *given, *keywords.values()]), MAX_ESTIMATE)
         return function(*listed, **keywords)
 
     return call if name in GROWING else function
@@ -99,21 +112,21 @@ def filtered(node: nodes.Node, name: str, *arguments: Any) -> nodes.Filter:
 
 
 class Limits(NodeTransformer):
-    """Rewrites a template, so that what it loops over is `timed`, and what it filters or puts together `charged`."""
+    """Rewrites a template, so that its loops are `timed`, its output `counted`, and its other values `measured`."""
 
     def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
         self.generic_visit(node)
         match node:
             case nodes.For():
                 node.iter = filtered(node.iter, "timed")
-            case nodes.Filter():
-                return filtered(node, "charged")
+            case nodes.Output():
+                node.nodes = [filtered(part, "counted") for part in node.nodes]
+            case nodes.Filter() | nodes.Concat():
+                return filtered(node, "measured")
             case nodes.Pair():
-                node.value = filtered(node.value, "charged", True)
-            case nodes.Output(nodes=parts) | nodes.Concat(nodes=parts) | nodes.List(items=parts):
-                parts[:] = [filtered(part, "charged", True) for part in parts]
-            case nodes.Tuple(items=parts, ctx="load"):
-                parts[:] = [filtered(part, "charged", True) for part in parts]
+                node.value = filtered(node.value, "measured", True)
+            case nodes.List() | nodes.Tuple(ctx="load"):
+                node.items = [filtered(part, "measured", True) for part in node.items]
         return node
 
 
@@ -122,20 +135,20 @@ class Sandbox(SandboxedEnvironment):
 
     def __init__(self, filters: dict[str, Callable], **settings: Any) -> None:
         super().__init__(**settings)
-        filters = self.filters | filters | {"timed": timed, "charged": charged}
+        filters = self.filters | filters | {"timed": timed, "counted": counted, "measured": measured}
         self.filters = {name: guarded(name, function) for name, function in filters.items()}
         self.binop_table = {name: guarded(name, function) for name, function in self.binop_table.items()}
         del self.globals["lipsum"]  # filler text, of any length
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        return charged(context, self.binop_table[operator](left, right))
+        return measured(self.binop_table[operator](left, right))
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         context[BUDGET].check_time()
         method = inspect.unwrap(function)  # Jinja has put a wrapper of its own round str.format
         if hasattr(method, "__self__"):
             function = guarded(method.__name__, function, method.__self__)
-        return charged(context, super().call(context, function, *arguments, **keywords))
+        return measured(super().call(context, function, *arguments, **keywords))
 
     def load(self, source: str, rewrite: Callable = lambda tree: tree) -> Template:
         """Compile a template for `render`, or raise a TemplateSyntaxError."""
@@ -149,6 +162,4 @@ class Sandbox(SandboxedEnvironment):
 
 def render(template: Template, variables: dict[str, Any]) -> str:
     """A template is a program, and can raise anything."""
-    text = template.render(variables | {BUDGET: (budget := Budget())})
-    budget.spend(len(text))
-    return text
+    return measured(template.render(variables | {BUDGET: Budget(time.thread_time() + MAX_SECONDS)}))

@@ -6,16 +6,16 @@ A snippet gets an `__import__` of its own that answers for `latticeflow`, so not
 import asyncio
 import builtins
 import inspect
-import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import count
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 from metalchat_ref.errors import InputError
+from metalchat_ref.usercode import run_source
 from solvers import dtypes
 from solvers.calls import in_event_loop
 from solvers.section import Code
@@ -49,19 +49,12 @@ class Snippet(Code):
 
     def compile(self) -> None:
         source, name = self.source, self.key.removesuffix("_snippet")
-        module = ModuleType(f"{MODULE_PREFIX}{next(_numbers)}")
-        vars(module).update(__builtins__={**vars(builtins), "__import__": _import}, __file__=str(source.path))
-        sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up there
-        try:
-            # Blank lines, the only thing that may precede a __future__ import, give it the file's own line numbers.
-            exec(compile("\n" * (source.line - 1) + source, source.path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__]
-            line = frames[-1].lineno if frames else getattr(error, "lineno", source.line)
-            raise InputError(f"{source.path}:{line}: {type(error).__name__}: {error}") from None
-        if not callable(vars(module).get(name)):
+        # Blank lines, the only thing that may precede a __future__ import, give it the file's own line numbers.
+        text, module = "\n" * (source.line - 1) + source, f"{MODULE_PREFIX}{next(_numbers)}"
+        defined = run_source(text, source.path, module, __builtins__={**vars(builtins), "__import__": _import})
+        if not callable(defined.get(name)):
             raise InputError(f"{self.place}: the snippet must define a function {name}")
-        self.function: Callable = vars(module)[name]
+        self.function: Callable = defined[name]
         self.parameters = inspect.signature(self.function).parameters
 
     def __call__(self, **offered: Any) -> Any:

@@ -1,10 +1,10 @@
 """The Jinja templates of a task file. Each is rendered once, in the sandbox, so a row that holds `{{` stays text."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
-import regex
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.ext import do, loopcontrols
 from jinja2.visitor import NodeTransformer
@@ -12,7 +12,7 @@ from markupsafe import Markup
 from pydantic import BaseModel
 
 from metalchat_ref.errors import InputError, listed
-from metalchat_ref.sandbox import MAX_SECONDS, Sandbox, filtered, render
+from metalchat_ref.sandbox import Sandbox, filtered, render
 from solvers.reading.rows import Row
 from solvers.section import Code
 
@@ -27,7 +27,7 @@ class Dialect(Sandbox):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         """A column wins over a method of dict, so that one named `items` or `values` can be read."""
-        if isinstance(obj, dict) and (dict.__contains__(obj, attribute) or not hasattr(obj, attribute)):
+        if isinstance(obj, dict) and (attribute in obj or not hasattr(obj, attribute)):
             return self.getitem(obj, attribute)
         return super().getattr(obj, attribute)
 
@@ -88,9 +88,7 @@ def merge(base: Any, other: Any) -> Any:
 def regex_replace(
     text: str, pattern: str, replacement: str, multiline: bool = False, ignorecase: bool = False, count: int = 0
 ) -> str:
-    """On `regex`, since neither a limit nor Ctrl-C could stop `re` in a pattern that backtracks."""
-    flags = multiline * regex.MULTILINE | ignorecase * regex.IGNORECASE
-    return regex.sub(pattern, replacement, str(text), count=count, flags=flags, timeout=MAX_SECONDS)
+    return re.sub(pattern, replacement, str(text), count=count, flags=multiline * re.M | ignorecase * re.I)
 
 
 FILTERS = {

@@ -34,7 +34,7 @@ class FilesystemRepository:
     revision: str | None = None
 
     def __init__(self, path: str | Path, document: Document | None = None, weights: str = "model.safetensors") -> None:
-        self.path, self.document, self.weights = Path(path).expanduser(), document, weights
+        self.path, self.document, self.weights = Path(path).expanduser().absolute(), document, weights
         self.name = str(path)
 
     def find(self, file: str) -> Path | None:

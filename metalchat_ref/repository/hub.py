@@ -56,7 +56,7 @@ class HuggingFaceRepository(FilesystemRepository):
         if filesystem is not None and cache is None:
             self.scratch = TemporaryDirectory()  # its files may not be the Hub's, so they stay out of the shared cache
             cache = self.scratch.name
-        self.cache = Path(cache or constants.HF_HUB_CACHE).expanduser()
+        self.cache = Path(cache or constants.HF_HUB_CACHE).expanduser().absolute()
         super().__init__(self.cache / f"models--{name.replace('/', '--')}", **format)
         self.name, self.filesystem = name, filesystem
         self.revision = self.commit(revision)

@@ -56,7 +56,7 @@ def make_plan(path: Path, model: Any, dataset: Any, config: Mapping[str, Any], *
     given = _pairs(model)
     compared = [name for key, name in given if not key]
     if len(compared) > 1:
-        tasks, given = _for_each(compared, tasks), [(key, name) for key, name in given if key]
+        tasks, given = _once_per_model(compared, tasks), [(key, name) for key, name in given if key]
     plan = Plan({}, {}, Models(given, [*config.values(), *compared], tasks, loading), {"tasks": {}, "files": files})
 
     names = distinct(task.specification.key or task.specification.task_key for task in tasks)
@@ -92,12 +92,12 @@ def _sampling(settings: Settings, task: str, num_trials: int) -> dict[str, Any]:
     return settings.model_dump(exclude={"limit"}) | {"temperature": temperature or 0.0}
 
 
-def _for_each(models: list[Any], tasks: list[Task]) -> list[Task]:
-    """Every task once for each of several models under test."""
-    if len({task.models[""] for task in tasks if "" in task.models}) != 1:
+def _once_per_model(models: list[Any], tasks: list[Task]) -> list[Task]:
+    tested = [task for task in tasks if "" in task.models]
+    if len({task.models[""] for task in tested}) != 1:
         raise InputError("to compare several --model, the file must have one model under test; or use --model KEY=NAME")
-    tested, others = ([task for task in tasks if ("" in task.models) == calls] for calls in (True, False))
-    return [replace(task, models=task.models | {"": model}) for task in tested for model in models] + others
+    repeated = [replace(task, models=task.models | {"": model}) for task in tested for model in models]
+    return repeated + [task for task in tasks if "" not in task.models]
 
 
 def _pairs(value: Any) -> list[tuple[str, Any]]:

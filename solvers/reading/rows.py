@@ -21,9 +21,6 @@ class Row(dict):
             raise KeyError(f"no column {name!r}; the columns are {listed(self)}")
         return self[matches[0]]
 
-    def __contains__(self, name: Any) -> bool:
-        return self.get(name, self) is not self
-
     def __getattr__(self, name: str) -> Any:
         try:
             return self[name]

@@ -5,6 +5,7 @@ import io
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from metalchat_ref.errors import InputError, listed, notice
 
@@ -31,6 +32,16 @@ def fits(cells: list[str], header: list[str]) -> bool:
     return width(cells) <= width(header) <= len(cells)
 
 
+class Merit(NamedTuple):
+    """How well a separator explains a file, the weightiest sign first."""
+
+    expected_columns: int
+    makes_a_grid: bool
+    fewer_titles: int
+    columns: int
+    all_rows_fit: bool
+
+
 class Table:
     def __init__(self, text: str, path: Path, expected: Collection[str]) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
@@ -45,37 +56,36 @@ class Table:
         except csv.Error as error:
             raise InputError(f"{self.path}:{reader.line_num}: {error}; is a quote left open, or not doubled?") from None
 
-    def known(self, cells: list[str]) -> int:
-        return len(self.expected & {folded(cell.strip()) for cell in cells})
+    def expected_in(self, cells: list[str]) -> set[str]:
+        return self.expected & {folded(cell.strip()) for cell in cells}
 
     def head(self, separator: str) -> tuple[int, list[list[str]]]:
         """The number of title lines, and the first records below them.
 
-        The header is the line with the most expected columns or, if none has any, the first with several cells.
+        The header is the first line with several cells, unless that has no expected column and another has them all.
         """
         records = [cells for _, cells in islice(self.records(separator, spaced=True), 50)]
         if not records:
             raise InputError(f"{self.path}: the dataset has no rows")
-        first = records[: MAX_TITLE_LINES + 1]
-        has_known = any(map(self.known, first))
-        marks = [(self.known(cells), width(cells)) if has_known else (0, width(cells) > 1) for cells in first]
-        titles = marks.index(max(marks))
+        top = list(enumerate(records[: MAX_TITLE_LINES + 1]))
+        titles = next((i for i, cells in top if width(cells) > 1), 0)
+        if self.expected and not self.expected_in(records[titles]):
+            titles = next((i for i, cells in top if self.expected_in(cells) == self.expected), titles)
         return titles, records[titles:]
 
-    def merit(self, separator: str) -> tuple:
-        """How well a separator explains the file, the weightiest sign first."""
+    def merit(self, separator: str) -> Merit:
         try:
             titles, (header, *rows) = self.head(separator)
         except InputError:  # if it wins all the same, the error is the user's
-            top = next(lines(self.data), "").split(separator)
-            return self.known(top), len(top) > 1, -MAX_TITLE_LINES
+            first = next(lines(self.data), "").split(separator)
+            return Merit(len(self.expected_in(first)), len(first) > 1, -MAX_TITLE_LINES, 0, False)
         regular = bool(rows) and all(fits(cells, header) for cells in rows)
-        return self.known(header), regular and width(header) > 1, -titles, width(header), regular
+        return Merit(len(self.expected_in(header)), regular and width(header) > 1, -titles, width(header), regular)
 
     def rows(self) -> Iterator[dict[str, str]]:
         titles, _ = self.head(self.separator)
         line, header = next(islice(self.records(self.separator), titles, None))
-        if titles > self.data.startswith(b"sep="):
+        if titles > (1 if self.data.startswith(b"sep=") else 0):  # Excel's hint is no title
             notice(f"{self.path}: the header is taken to be line {line}, and what is above it to be a title")
         names = [name.strip() for name in header]
         if len(set(names) - {""}) < len(names) - names.count(""):

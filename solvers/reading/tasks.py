@@ -20,7 +20,7 @@ from solvers.reading.schema import DatasetChoice, Definition, Extent, RunFile, S
 from solvers.scoring.trials import Trials
 from solvers.section import parse
 
-COLUMN = re.compile(r"sample\.(?!get\()(\w+)|sample(?:\[|\.get\()'([^']+)'")
+COLUMN = re.compile(r"sample\.(\w++)(?!\()|sample\['([^']+)'\]")
 
 
 @dataclass
@@ -116,12 +116,17 @@ def _configure(file: TaskFile, specification: Specification, path: Path) -> Task
         specification=specification,
         definition=definition,
         digest=hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest(),
-        columns=frozenset(map("".join, COLUMN.findall(json.dumps(body, ensure_ascii=False).replace('\\"', "'")))),
+        columns=frozenset() if choice.keys else _columns(body),
         config=values,
         models={key: key or specification.model_key for key in called} | models,
         datasets=_bindings(choice, datasets, specification.dataset_key),
         paired=bool(choice.keys),
     )
+
+
+def _columns(body: dict[str, Any]) -> frozenset[str]:
+    text = json.dumps(body, ensure_ascii=False).replace('\\"', "'")
+    return frozenset(attribute or key for attribute, key in COLUMN.findall(text))
 
 
 def _parameters(file: TaskFile, dataset: Any, given: dict[str, Any]) -> list[Parameter]:

@@ -15,9 +15,9 @@ _lock = threading.Lock()  # a cluster worker's threads share their models
 
 
 class Models:
-    def __init__(self, given: list[tuple[str, Any]], typed: list, tasks: list[Task], loading: dict) -> None:
-        """`given` has the (KEY, NAME) of each `--model`, where KEY may be ""; `typed` is from the user too."""
-        self.given, self.typed, self.loading = dict(given), typed, loading
+    def __init__(self, given: list[tuple[str, Any]], named_by_user: list, tasks: list[Task], loading: dict) -> None:
+        """`given` has the (KEY, NAME) of each `--model`, where KEY may be ""."""
+        self.given, self.named_by_user, self.loading = dict(given), named_by_user, loading
         self.sources: dict[str, Any] = {}  # name -> a loaded model, or what to load
         self.stand_ins: dict[str, str] = {}
         if len(self.given) < len(given):
@@ -48,7 +48,7 @@ class Models:
 
     def _is_hosted(self, value: Any) -> bool:
         """A key has no slash, or has a provider's `$`. What the user typed is a name."""
-        return isinstance(value, str) and ("$" in value or not ("/" in value or value in self.typed))
+        return isinstance(value, str) and ("$" in value or not ("/" in value or value in self.named_by_user))
 
     def _stand_in(self, key: str, name: str) -> str:
         if self.stand_ins.get(key) != name:

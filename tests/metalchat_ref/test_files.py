@@ -35,6 +35,13 @@ def test_a_full_disk_leaves_the_old_file_and_names_it(tmp_path):
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"kept": b"old\ntext\n"}
 
 
+def test_a_private_file_stays_private(tmp_path):
+    (file := tmp_path / "a").touch(0o600)
+    mode = file.stat().st_mode
+    files.write_lines(file, ["new"])
+    assert (file.stat().st_mode, file.read_bytes()) == (mode, b"new\n")
+
+
 def test_only_an_ordinary_file_is_replaced(tmp_path):
     with pytest.raises(InputError, match="not an ordinary file"):
         files.write_lines(tmp_path, [])

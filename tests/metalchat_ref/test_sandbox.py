@@ -23,7 +23,7 @@ from metalchat_ref.generation.dialect import Template
         ("{{ '{0.__class__.__mro__}'.format(x) }}", "unsafe"),
         ("{% set n = namespace(s='a') %}{% for a in x %}{% set n.s = n.s ~ n.s %}{% endfor %}", "larger than"),
         ("{% set a = [1, 1] %}" + "{% set a = [a, {0: a}] %}" * 40, "larger than"),
-        ("{% set a = 'a' * 5000 %}{% set b %}{% for _ in x %}{{ a }}{% endfor %}{% endset %}", "in all"),
+        ("{% set a = 'a' * 5000 %}{% set b %}{% for _ in x %}{{ a }}{% endfor %}{% endset %}", "larger than 1,000,000"),
         ("{% set a = ['a'] %}" + "{% set a = a + a %}" * 40, "larger than"),
         pytest.param("{{ " + "9" * 5000 + " }}", "digits", id="long number"),
         ("{% for a in x %}{{ 'a' * 5000 }}{% endfor %}", "larger than"),
@@ -33,7 +33,7 @@ from metalchat_ref.generation.dialect import Template
 )
 def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_SIZE", 10_000)
-    monkeypatch.setattr(sandbox, "MAX_MADE", 1_000_000)
+    monkeypatch.setattr(sandbox, "MAX_ESTIMATE", 1_000_000)
     monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.2)
     with pytest.raises(InputError, match=message):
         Template(source).render({"x": [0] * 10_000})
@@ -63,8 +63,8 @@ def test_a_broken_or_runaway_template_is_refused(source, message, monkeypatch):
 def test_one_operation_that_would_make_too_much_is_refused_before_it_runs(expression, monkeypatch):
     template = "{{ (" + expression + ") | length }}"  # the result is never printed or stored, where it would be seen
     assert Template(template).render({}).isdigit()
-    monkeypatch.setattr(sandbox, "MAX_MADE", 10_000)
-    with pytest.raises(InputError, match="could make something larger than"):
+    monkeypatch.setattr(sandbox, "MAX_ESTIMATE", 10_000)
+    with pytest.raises(InputError, match="larger than 10,000$"):
         Template(template).render({})
 
 
@@ -77,3 +77,19 @@ def test_within_the_limits_a_template_gives_what_plain_jinja_does(text, times, i
     )
     values = {"text": text, "times": times, "items": items}
     assert sandbox.render(sandbox.Sandbox({}).load(source), values) == jinja2.Template(source).render(values)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ 'N people' | replace('N', 6700000000) }} {{ text | replace('N', 12345) }}",
+        "{{ 1700000000000 * 0.001 }} {{ 3000000000 ** 0.5 }} {{ 1700000000 | round }} {{ 17000000000 % 7 }}",
+        """{{ 'JSON like {"ts": 1700000000} for %s' | format('you') }}""",
+        "{{ range(20000) | list | batch(10000) | list | length }} {{ 17000000000 | tojson }}",
+        "{% set n = namespace(t='') %}{% for _ in range(2000) %}{% set n.t = n.t + text[:300] %}{% endfor %}{{ n.t }}",
+        "{% for _ in range(6000) %}{{ text.lower()[0] }}{% endfor %}",
+    ],
+)
+def test_ordinary_work_on_large_values_is_allowed(source):
+    values = {"text": "abcdeN " * 15_000}
+    assert Template(source).render(values) == jinja2.Template(source).render(values)

@@ -26,11 +26,11 @@ def test_files_of_one_name_stay_apart_and_neither_is_main(tmp_path):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        (b"def f():\n    return 1 / 0\nf()", "mine.py, line 2: ZeroDivisionError"),
-        (b"import json\njson.loads('')", "mine.py, line 2: JSONDecodeError"),
+        (b"def f():\n    return 1 / 0\nf()", "mine.py:2: ZeroDivisionError"),
+        (b"import json\njson.loads('')", "mine.py:2: JSONDecodeError"),
         (b"x = 1\ndef f(:", "SyntaxError.*line 2"),
         (b"x = '\xe9'", "mine.py:1: this is not UTF-8"),
-        (b"import sys\nsys.exit()", "mine.py, line 2: SystemExit"),
+        (b"import sys\nsys.exit()", "mine.py:2: SystemExit"),
     ],
 )
 def test_a_fault_in_the_file_is_one_message_with_its_place(tmp_path, code, message):

@@ -69,7 +69,6 @@ def test_filters_and_extensions(source, text):
         ("{{ 'a' * 10**10 }}", "larger than"),
         ("{{ 'a' | center(3000000000) }}", "larger than"),
         ("{% set a = 'a' * 40000 %}{{ a | replace('a', a) }}", "larger than"),
-        ("{{ ('a' * 60 ~ '!') | regex_replace('(a|aa)+$', '') }}", "timed out"),
         ("{{ 9 ** (9 ** 9) }}", "larger than"),
         ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "ran for more than"),
         ("{% for a in range(99999) %}{{ 'a' * 9999 }}{% endfor %}", "larger than"),
@@ -79,7 +78,6 @@ def test_filters_and_extensions(source, text):
 )
 def test_refusals_name_their_cause(monkeypatch, source, message):
     monkeypatch.setattr("metalchat_ref.sandbox.MAX_SECONDS", 0.5 if "99999) %}{% end" in source else 60)
-    monkeypatch.setattr("solvers.templates.MAX_SECONDS", 0.1)
     with pytest.raises(InputError, match=message):
         Template(Located(source)).render(sample={})
 

@@ -26,10 +26,18 @@ def test_a_title_of_any_width_is_skipped(tmp_path, title):
     [
         {"solver": chat("{{ sample.my_text }}")},
         {"solver": chat("{{ sample['My text'] }}")},
-        {"scorers": [python_scorer('def compute_scores(sample): return {"n": len(sample.get("My text"))}')]},
+        {"scorers": [python_scorer('def compute_scores(sample): return {"n": len(sample["My text"])}')]},
     ],
 )
 def test_the_task_says_which_columns_to_expect(tmp_path, definition):
     task, rows = write(tmp_path / "t.yaml", {"definition": definition}), write(tmp_path / "t.csv", "My text\na;b\nc;d")
     result = run_task(task, StandIn(), rows, out=tmp_path / "out")
     assert [row["sample"] for row in result.samples] == [{"My text": "a;b"}, {"My text": "c;d"}]
+
+
+@pytest.mark.parametrize("content", ["{{ sample.values() | first }}", "{{ sample.get('question') or sample.word }}"])
+def test_a_cell_that_looks_like_a_column_stays_data(tmp_path, content):
+    task = write(tmp_path / "t.yaml", {"definition": {"solver": chat(content)}})
+    rows = write(tmp_path / "t.csv", "word,kind\nvalues,question\nrun,verb")
+    run_task(task, model := StandIn(), rows, out=tmp_path / "out")
+    assert sorted(prompt[0]["content"] for prompt in model.prompts) == ["run", "values"]

@@ -1,4 +1,4 @@
-"""Every file of text is read here, with or without a byte order mark, and written here, whole or not at all."""
+"""Files of text: read with or without a byte order mark, and written whole or not at all."""
 
 import hashlib
 import json

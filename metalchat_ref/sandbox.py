@@ -32,7 +32,7 @@ FORMAT_FIELD = re.compile(r"%[-+# \d.]+|\{\w*:[^{}]*\}")
 
 @dataclass
 class Budget:
-    """Of one rendering."""
+    """What one rendering has used."""
 
     deadline: float
     characters: int = 0  # that it has printed, also inside macros and blocks
@@ -99,7 +99,7 @@ def guarded(name: str, function: Callable, *owner: Any) -> Callable:
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         listed = [list(value) if isinstance(value, Iterator) else value for value in arguments]
-        given = listed[hasattr(function, "jinja_pass_arg") :]  # Jinja puts an argument of its own before some
+        given = listed[1:] if hasattr(function, "jinja_pass_arg") else listed  # Jinja may put its own first
         check_size(worst_size(name, [*owner, *given, *keywords.values()]), MAX_ESTIMATE)
         return function(*listed, **keywords)
 

@@ -46,7 +46,8 @@ class Table:
     def __init__(self, text: str, path: Path, expected: Collection[str]) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
         self.data, self.path, self.expected = text.encode(), path, set(map(folded, expected))
-        self.separator = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=self.merit)
+        self.separators = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"  # the file's own comes first
+        self.separator = max(self.separators, key=self.merit)
 
     def records(self, separator: str, spaced: bool = False) -> Iterator[tuple[int, list[str]]]:
         """The cells of each record that is not empty, after the number of the line on which it ends."""
@@ -80,7 +81,10 @@ class Table:
             first = next(lines(self.data), "").split(separator)
             return Merit(len(self.expected_in(first)), len(first) > 1, -MAX_TITLE_LINES, 0, False)
         regular = bool(rows) and all(fits(cells, header) for cells in rows)
-        return Merit(len(self.expected_in(header)), regular and width(header) > 1, -titles, width(header), regular)
+        # Below a line of its own, "Be brief; why?" is sooner a row of a one-column file than a header.
+        is_sentence = titles > 0 and separator != self.separators[0] and header[-1].endswith((".", "?", "!"))
+        makes_a_grid = regular and width(header) > 1 and not is_sentence
+        return Merit(len(self.expected_in(header)), makes_a_grid, -titles, width(header), regular)
 
     def rows(self) -> Iterator[dict[str, str]]:
         titles, _ = self.head(self.separator)

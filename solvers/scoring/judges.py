@@ -22,13 +22,11 @@ class Judge(Scorer):
     model_key: str = ""  # the model under test, if none
     user_prompt: Template
     system_prompt: Template | None = None
-    use_structured_outputs: bool = False  # hold a scorer to its scale; a classifier is always held to its labels
+    use_structured_outputs: bool = False  # a hosted model's switch: the classifier here is always constrained
 
-    def ask(self, known: dict[str, Any], calls: Calls, form: str, choices: list[str] | None) -> Any:
+    def ask(self, known: dict[str, Any], calls: Calls, form: str, **options: Any) -> Any:
         system = self.system_prompt.render(**known) if self.system_prompt else f"You are a fair judge. {form}"
         prompt = [{"role": "system", "content": system}, {"role": "user", "content": self.user_prompt.render(**known)}]
-        # A token is a byte at least, so no choice is cut.
-        options = {"choices": choices, "max_tokens": 1 + max(len(x.encode()) for x in choices)} if choices else {}
         return calls.start(self.model_key, prompt, temperature=0.0, **options).result()
 
 
@@ -49,14 +47,17 @@ class JudgeClassifier(Judge):
 
     def score(self, sample: dict, output: SolverOutput | None, calls: Calls) -> SampleScore:
         labels = self.correct_labels + self.incorrect_labels
+        room = 1 + max(len(label.encode()) for label in labels)  # a token is a byte at least, so no label is cut
         form = f"Reply with one of: {', '.join(labels)}."
-        verdict = self.ask(variables(sample, output), calls, form, labels).text
+        verdict = self.ask(variables(sample, output), calls, form, choices=labels, max_tokens=room).text
         if verdict not in labels:
             raise ValueError(f"the judge's verdict {verdict!r} is none of its labels")
         return SampleScore(values={"is_correct": verdict in self.correct_labels}, metadata={"prediction": verdict})
 
 
 class JudgeScorer(Judge):
+    """It is not held to its scale: a small model that has no number to give would then pick the lowest."""
+
     fields = ("score", "reply")
 
     type: Literal["model_as_a_judge_scorer"]
@@ -71,21 +72,12 @@ class JudgeScorer(Judge):
 
     def score(self, sample: dict, output: SolverOutput | None, calls: Calls) -> SampleScore:
         low, high = self.score_min, self.score_max
-        form = f"Reply with only a number from {low:g} to {high:g}."
-        choices = scale(low, high) if self.use_structured_outputs else None
-        reply = self.ask(variables(sample, output), calls, form, choices)
+        reply = self.ask(variables(sample, output), calls, f"Reply with only a number from {low:g} to {high:g}.")
         # The last line of a reply that was cut short may be the 1 of a 10.
         number = read_number(reply.text.rpartition("\n")[0] if reply.finish_reason in CUT else reply.text, high)
         if number is None or not low <= number <= high:
-            advice = "use_structured_outputs: true would hold it to one"
-            raise ValueError(f"the judge gave no number from {low:g} to {high:g} ({advice}): {reply.text!r:.300}")
+            raise ValueError(f"the judge gave no number from {low:g} to {high:g}: {reply.text!r:.300}")
         return SampleScore(values={"score": (number - low) / (high - low)}, metadata={"reply": reply.text})
-
-
-def scale(low: float, high: float) -> list[str]:
-    """The whole numbers, if there are 3 to 101; else ten equal steps."""
-    steps = int(high - low) if low % 1 == high % 1 == 0 and 2 <= high - low <= 100 else 10
-    return [f"{low + (high - low) * step / steps:.10f}".rstrip("0").rstrip(".") for step in range(steps + 1)]
 
 
 def read_number(reply: str, top: float) -> float | None:

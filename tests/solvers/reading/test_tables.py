@@ -41,3 +41,9 @@ def test_a_cell_that_looks_like_a_column_stays_data(tmp_path, content):
     rows = write(tmp_path / "t.csv", "word,kind\nvalues,question\nrun,verb")
     run_task(task, model := StandIn(), rows, out=tmp_path / "out")
     assert sorted(prompt[0]["content"] for prompt in model.prompts) == ["run", "values"]
+
+
+def test_sentences_are_rows_even_if_the_task_names_no_column(tmp_path):
+    questions = ["Why?", "Be brief; who are you?", "Think; what is love?"]
+    rows = read_rows(write(tmp_path / "t.csv", "\n".join(["q", *questions])))
+    assert rows == [{"q": question} for question in questions]

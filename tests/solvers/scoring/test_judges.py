@@ -59,13 +59,3 @@ def test_a_classifier_is_greedy_and_held_to_its_labels(tmp_path):
     )
     assert result.metrics[0]["value"] == 2 / 3
     assert {options["temperature"] for _, options in judge.seen} == {0}
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "some"),
-    [(1, 5, "1 2 3 4 5"), (0, 1, "0 0.1 0.3 1"), (0, 100, "0 99 100"), (-1.5, 1.5, "-1.2 0")],
-)
-def test_structured_outputs_hold_a_scorer_to_its_scale(tmp_path, low, high, some):
-    scorer = {"type": "model_as_a_judge_scorer", "score_min": low, "score_max": high, "use_structured_outputs": True}
-    result, judge = judged(tmp_path, scorer, lambda _, options: options["choices"][-1], max_tokens=1)
-    assert result.metrics[0]["value"] == 1 and set(some.split()) <= set(judge.seen[0][1]["choices"])

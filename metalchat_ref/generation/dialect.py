@@ -49,10 +49,13 @@ class Template:
         if len(source) > MAX_SOURCE:
             raise InputError(f"the chat template is longer than {MAX_SOURCE:,} characters")
         try:
-            self.compiled = DIALECT.load(source)
+            self.compiled = DIALECT.load(source, self._note_names)
         except TemplateSyntaxError as error:
             raise InputError(f"the chat template, line {error.lineno}: {error.message}") from None
-        self.names = {name.name for name in DIALECT.parse(source).find_all(nodes.Name)}
+
+    def _note_names(self, tree: nodes.Template) -> nodes.Template:
+        self.names = {name.name for name in tree.find_all(nodes.Name)}
+        return tree
 
     def render(self, values: dict[str, Any]) -> str:
         try:

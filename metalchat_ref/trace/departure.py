@@ -9,7 +9,8 @@ from typing import Any
 from metalchat_ref.generation.model import Prompt
 from metalchat_ref.kernels import NUMPY, Kernels
 from metalchat_ref.kernels.custom import choose
-from metalchat_ref.loading import Source, load
+from metalchat_ref.loading import load
+from metalchat_ref.repository import Source
 from metalchat_ref.trace.watching import Place, watched
 from metalchat_ref.workbench.checking import Wrong, compare
 

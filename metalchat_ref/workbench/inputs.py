@@ -3,6 +3,7 @@
 import numpy as np
 
 from metalchat_ref.kernels.paging import PAGE, Layout, Span, cache_dtype, new_pool
+from metalchat_ref.model.cache import pages_for
 
 
 class Inputs:
@@ -54,7 +55,7 @@ class Inputs:
 
     def _cache(self, T: int, G: int, Dh: int, cached: int, sequences: int) -> tuple[np.ndarray, np.ndarray, Layout]:
         """A pool with every position filled, and scattered pages for sequences of ever shorter lengths."""
-        each = -(-(cached + T) // PAGE)
+        each = pages_for(cached + T)
         pages = self.random.permutation(sequences * each + 1)[1:].reshape(sequences, each).tolist()
         keys, values = new_pool(sequences * each + 1, G, Dh, self.cache_dtype)
         keys[:], values[..., :Dh] = self.normal(*keys.shape), self.normal(len(values), G, PAGE, Dh)

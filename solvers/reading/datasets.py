@@ -28,7 +28,7 @@ class Datasets:
     def __init__(self, given: list[tuple[str, Any]], declared: list[dict], tasks: list[Task], documents: Documents):
         """`given` has the (KEY, FILE) of each `--dataset`, where KEY may be ""; `declared` has a run file's own."""
         self.declared = {dataset["key"]: dataset for dataset in declared if isinstance(dataset.get("key"), str)}
-        self.read = cache(read_rows)
+        self.read, self.digest = cache(read_rows), cache(digest)  # tasks often share a file
         self.given: dict[str, Path] = {}
         known = {name: None for task in tasks for pair in task.datasets.items() for name in pair if name}
         for key, file in given:
@@ -64,7 +64,7 @@ class Datasets:
             ids[i]: Row({slot: rows[i] for slot, rows in paired.items()}) if task.paired else first[i]
             for i in sorted(chosen[: limit or task.specification.num_samples])
         }
-        digests = {slot: digest(path) for slot, path in files.items()}
+        digests = {slot: self.digest(path) for slot, path in files.items()}
         return Samples(by_id, unpaired if task.paired else None, file, digests)
 
     def _file(self, task: Task, slot: str, bound: Any) -> Path:

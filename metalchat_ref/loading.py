@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from metalchat_ref.errors import InputError, check_int
 from metalchat_ref.files import JSON, digest, read_text
 from metalchat_ref.generation.chat import ChatTemplate
 from metalchat_ref.generation.drafting import DraftModel, Lookup
 from metalchat_ref.generation.model import Model
-from metalchat_ref.kernels import Kernels
+from metalchat_ref.kernels import NUMBA, Kernels
 from metalchat_ref.model.config import Fields
 from metalchat_ref.model.scheduler import Drafter
 from metalchat_ref.model.transformer import Transformer
@@ -20,6 +20,8 @@ from metalchat_ref.tokenizer import Tokenizer
 CONFIG_FILES = ["config.json", "generation_config.json"]
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json"]
 
+Draft = Source | Model | Literal[False] | None
+
 
 class LoadOptions(TypedDict, total=False):
     """The keywords of `load`, for those who pass them on."""
@@ -29,7 +31,7 @@ class LoadOptions(TypedDict, total=False):
     kernels: Kernels | None
     threads: int | None
     context: int | None
-    draft: Source | Model | None
+    draft: Draft
     cache_bytes: int | None
 
 
@@ -41,10 +43,10 @@ def load(
     kernels: Kernels | None = None,
     threads: int | None = None,
     context: int | None = None,
-    draft: Source | Model | None = None,
+    draft: Draft = None,
     cache_bytes: int | None = None,
 ) -> Model[Transformer]:
-    """Load a Hub name, a folder or a repository. `draft` is "lookup", or a smaller model with the same tokenizer."""
+    """Load a Hub name, a folder or a repository. `draft` is "lookup", False, or a smaller model with its tokenizer."""
     repository = open_repository(name, revision)
     # The small files come first: a model that we cannot run is refused before its weights are downloaded.
     options = repository.retrieve_options()
@@ -52,7 +54,7 @@ def load(
     source = template_source(repository)
     template = ChatTemplate(source, tokenizer, named_tokens(repository)) if source else None
     eos = eos_ids(repository, tokenizer)
-    drafter = None if draft is None else make_drafter(draft, tokenizer, kernels, threads)
+    drafter = make_drafter(draft, tokenizer, kernels, threads)
     transformer = repository.retrieve_transformer(
         options, precision=precision, kernels=kernels, threads=threads, context=context, cache_bytes=cache_bytes
     )
@@ -112,10 +114,16 @@ def either_template(default: str, tool_use: str) -> str:
     return "{% if tools %}\n" + branches + "{%+ endif %}"
 
 
-def make_drafter(draft: Source | Model, tokenizer: Tokenizer, kernels: Kernels | None, threads: int | None) -> Drafter:
+def make_drafter(draft: Draft, tokenizer: Tokenizer, kernels: Kernels | None, threads: int | None) -> Drafter | None:
+    if draft is None:  # only our own kernels are known to give a row the same bits beside a draft as alone
+        return Lookup() if kernels in (None, NUMBA) else None
+    if draft is False:
+        return None
     if draft == "lookup":
         return Lookup()
-    small = load(draft, precision="q8", kernels=kernels, threads=threads) if isinstance(draft, Source) else draft
+    if not isinstance(draft, Source | Model):
+        raise InputError(f'draft must be "lookup", False or a smaller model, not {draft!r}')
+    small = draft if isinstance(draft, Model) else load(draft, precision="q8", kernels=kernels, threads=threads)
     if small.tokenizer.id_to_token != tokenizer.id_to_token:
         raise InputError(f"{small.name} cannot draft for this model: their tokenizers differ")
     return DraftModel(small.transformer)

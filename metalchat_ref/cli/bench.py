@@ -29,9 +29,9 @@ def bench(tokens: int, steps: int, streams: int, rounds: int, as_json: bool, nam
     """Time a model, beside this machine's memory bandwidth and arithmetic peak."""
     from metalchat_ref.workbench import roofline, speed, timing
 
-    if loading.draft:
+    if loading.draft not in (None, "off"):
         warn("--draft is left out: bench times one forward pass a token, on random prompts.")
-    model = replace(loading, draft=None).load(name)
+    model = replace(loading, draft="off").load(name)
     t = model.transformer
     check_cases(t.kernels, loading, err=True)  # speed counts only if the result is right
 

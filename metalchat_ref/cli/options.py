@@ -43,7 +43,7 @@ class ModelArgs:
             "threads": self.threads,
             "kernels": choose_kernels(self.kernels, self.kernel),
             "context": self.context,
-            "draft": self.draft,
+            "draft": False if self.draft == "off" else self.draft,
             "revision": self.revision,
         }
 
@@ -125,7 +125,7 @@ loading_group = partial(
     kernels=click.option("--kernels", type=click.Choice(["numba", "numpy"]), help="Tuned, or the definitions."),
     kernel=click.option("--kernel", multiple=True, metavar="OP=FILE.py:NAME", help="Replace one op with your own."),
     context=click.option("--context", type=click.IntRange(1), help="Most tokens in a sequence. Default: the model's."),
-    draft=click.option("--draft", metavar="lookup|MODEL", help="Guess tokens ahead: the same text, sooner."),
+    draft=click.option("--draft", metavar="lookup|off|MODEL", help="How to guess tokens ahead. Default: lookup."),
     revision=click.option("--revision", help="A branch, tag or commit of a Hub model. Default: main."),
 )
 loading_options = loading_group(precision=precision_option(callback=only_once))

@@ -39,7 +39,7 @@ def trace(
     from metalchat_ref.loading import load
     from metalchat_ref.trace import Trace, first_departure, write_page
 
-    if loading.draft:
+    if loading.draft not in (None, "off"):
         raise InputError("trace follows one forward pass a token, so it takes no --draft")
     text = read_prompt(text)
     message: ChatMessage = {"role": "user", "content": text}

@@ -1,10 +1,12 @@
 """Tokens a second through the public engine, sampling and scheduling included. `roofline.py` says what is possible.
 
 Prompts are random token ids: the cost of a token does not depend on which it is, and the engine would skip the part
-of a prompt that it has seen before.
+of a prompt that it has seen before. Nothing is drafted: a model answers noise by repeating itself, which would flatter.
 """
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 from metalchat_ref.errors import InputError
@@ -23,6 +25,20 @@ def prefill(model: Model, tokens: int) -> float:
 
 def decode(model: Model, steps: int, streams: int = 1, depth: int = 1) -> float:
     """The rate at which `streams` sequences of `depth` tokens together write about `steps` more each."""
+    with without_drafts(model):
+        return _decode(model, steps, streams, depth)
+
+
+@contextmanager
+def without_drafts(model: Model) -> Iterator[None]:
+    drafter, model.engine.drafter = model.engine.drafter, None
+    try:
+        yield
+    finally:
+        model.engine.drafter = drafter
+
+
+def _decode(model: Model, steps: int, streams: int, depth: int) -> float:
     # The prompts are not timed, so they are the same at every call: the engine then has them in its cache.
     prompts = [random_prompt(model, depth, room=1 + steps, seed=seed) for seed in range(streams)]
     # A stream may begin writing during the others' prefill, so it gets enough tokens to stay until the end.

@@ -64,7 +64,9 @@ class Models:
         """A revision and a draft belong to the model under test, and would not fit a judge."""
         if name in self.precisions:
             return {**self.options, "precision": self.precisions[name]}
-        return self.options if name in self.under_test else {**self.options, "revision": None, "draft": None}
+        if name in self.under_test:
+            return self.options
+        return {**self.options, "revision": None, "draft": False if self.options.get("draft") is False else None}
 
     def load(self, name: str) -> Model:
         with _lock:

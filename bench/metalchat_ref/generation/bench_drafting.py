@@ -13,7 +13,7 @@ def test_lookup(benchmark, length):
     benchmark.pedantic(Lookup().guess, ([tiny.ids(length)], 5), rounds=100)
 
 
-@pytest.mark.parametrize("draft", [None, "lookup"])
+@pytest.mark.parametrize("draft", [False, "lookup"])
 def test_copy_a_sentence(benchmark, draft):
     model, prompt = load(SMALL_MODEL, draft=draft), "The night train to Oslo leaves from platform four at ten.\n" * 3
     benchmark.pedantic(model.generate, (prompt,), {"max_tokens": 48, "ignore_eos": True}, rounds=3, warmup_rounds=1)

@@ -5,7 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metalchat_ref import load
+from metalchat_ref.cli.options import ModelArgs
+from metalchat_ref.errors import InputError
 from metalchat_ref.generation.drafting import DraftModel, Lookup
+from metalchat_ref.kernels import NUMBA, NUMPY
 from metalchat_ref.model.config import Config
 from metalchat_ref.model.transformer import Transformer
 from tests import tiny
@@ -87,6 +90,17 @@ def test_vocabularies_may_be_padded_differently(larger):
 def test_load_takes_either_kind_of_draft(tmp_path):
     folder = tiny.save(tmp_path)
     plain, *drafted = (
-        load(folder, threads=1, draft=draft).generate("ab", max_tokens=30) for draft in (None, "lookup", folder)
+        load(folder, threads=1, draft=draft).generate("ab", max_tokens=30) for draft in (False, "lookup", folder)
     )
     assert drafted == [plain, plain]
+
+
+def test_lookup_is_the_default_only_on_the_unreplaced_tuned_kernels(tmp_path):
+    folder = tiny.save(tmp_path)
+    for keywords in {}, {"kernels": NUMBA}, ModelArgs().keywords():
+        assert isinstance(load(folder, **keywords).engine.drafter, Lookup)
+    mine = NUMBA.replace(rope=NUMPY.rope)
+    for keywords in {"draft": False}, {"kernels": NUMPY}, {"kernels": mine}, ModelArgs(draft="off").keywords():
+        assert load(folder, **keywords).engine.drafter is None
+    with pytest.raises(InputError, match="draft must be"):
+        load(folder, draft=True)

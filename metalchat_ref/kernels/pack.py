@@ -5,6 +5,7 @@ panels[output // LANES, input, output % LANES], so that a matmul is one pass thr
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,16 @@ from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
 from metalchat_ref.kernels.threads import Jobs, parallel
 
 
-def definition(w: np.ndarray, precision: str) -> np.ndarray:
+class MatrixInfo(NamedTuple):
+    """What a model can tell `pack` about a matrix."""
+
+    name: str = ""  # such as "model.layers.0.mlp.down_proj"
+
+
+UNKNOWN = MatrixInfo()
+
+
+def definition(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> np.ndarray:
     """w (out, in) -> float32 (out, in): the weights as this precision holds them."""
     if FORMATS[precision].quantised:
         return np.ascontiguousarray(quantise.restore(*quantise.definition(w, precision))[:, : w.shape[1]])
@@ -76,7 +86,7 @@ def _integers(words: np.ndarray, format: Format) -> np.ndarray:
     return (words.view(np.uint8) - np.uint8(format.zero_point)).view(np.int8)
 
 
-def tuned(w: np.ndarray, precision: str = "f32") -> Packed:
+def tuned(w: np.ndarray, precision: str = "f32", info: MatrixInfo = UNKNOWN) -> Packed:
     if w.ndim != 2 or not w.size or w.dtype not in FLOAT_NAMES:
         raise InputError(f"pack takes a matrix of bfloat16, float16 or float32, not {w.dtype} of shape {w.shape}")
     format = FORMATS[precision]

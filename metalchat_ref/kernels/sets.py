@@ -12,12 +12,13 @@ import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from metalchat_ref.errors import InputError
 from metalchat_ref.kernels import activation, attention, matmul, pack, paging, rms_norm, rope, softmax
+from metalchat_ref.kernels.pack import UNKNOWN, MatrixInfo
 from metalchat_ref.kernels.paging import AttentionMetadata
 from metalchat_ref.kernels.simd.target import TARGET
 
@@ -28,11 +29,15 @@ Array = np.ndarray
 PackedWeights = Any  # whatever a set's `pack` returns, which may be a user's own
 
 
+class Pack(Protocol):
+    def __call__(self, w: Array, precision: str, info: MatrixInfo = UNKNOWN) -> PackedWeights: ...
+
+
 @dataclasses.dataclass(frozen=True)
 class Kernels:
     name: str
-    pack: Callable[[Array, str], PackedWeights]  # (w, precision) -> what `matmul` takes
-    pack_table: Callable[[Array, str], PackedWeights]  # the same for `embed`; if it is `pack`, tied weights exist once
+    pack: Pack  # gives what `matmul` takes
+    pack_table: Pack  # the same for `embed`; if it is `pack`, tied weights exist once
     embed: Callable[[PackedWeights, Array], Array]  # (table, ids)
     matmul: Callable[[Array, PackedWeights], Array]  # (x, w)
     rms_norm: Callable[[Array, Array, float], Array]  # (x, weight, eps)
@@ -98,13 +103,25 @@ NUMBA = Kernels(
 )
 
 
-def _packer(function: Callable) -> Callable[[Array, str], PackedWeights]:
-    """A custom op gets float32 weights, after its own `pack` if it has one."""
+def _packer(function: Callable) -> Pack:
+    """A custom op gets float32 weights, after its own `pack` if it has one. That may ask for the matrix's `name`."""
     if function in (matmul.tuned, pack.embed_tuned):
         return pack.tuned
     if not hasattr(function, "pack"):
         return pack.definition
-    return lambda w, precision: function.pack(pack.definition(w, precision))
+
+    def custom(w: Array, precision: str, info: MatrixInfo = UNKNOWN) -> PackedWeights:
+        w = pack.definition(w, precision, info)
+        return function.pack(w, name=info.name) if _takes_name(function.pack) else function.pack(w)
+
+    return custom
+
+
+def _takes_name(function: Callable) -> bool:
+    try:
+        return "name" in inspect.signature(function).parameters
+    except ValueError:  # a function written in C may have no signature
+        return False
 
 
 def _identify(function: Callable) -> str:

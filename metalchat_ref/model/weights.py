@@ -14,6 +14,7 @@ import numpy as np
 from metalchat_ref.errors import InputError, warn
 from metalchat_ref.kernels import Kernels
 from metalchat_ref.kernels.formats import FLOAT_NAMES, FORMATS
+from metalchat_ref.kernels.pack import MatrixInfo
 from metalchat_ref.model.config import Config
 
 Precision = Literal["auto", "bf16", "f32", "q8", "q4"]
@@ -22,6 +23,7 @@ PRECISIONS = get_args(Precision)
 IGNORED = re.compile(r"^(model\.)?(vision_tower|multi_modal_projector)\.|rotary_emb\.inv_freq$")
 TABLE = "model.embed_tokens.weight"
 HEAD = "lm_head.weight"
+STACKED = {("q_proj", "k_proj", "v_proj"): "qkv_proj", ("gate_proj", "up_proj"): "gate_up_proj"}  # vLLM's names
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ class Weights:
         dtype = parts[0].dtype if len({part.dtype for part in parts}) == 1 else np.float32
         w = np.concatenate(parts, dtype=dtype) if len(parts) > 1 else parts[0]
         bias = np.concatenate(biases, dtype=np.float32) if biases else None
-        return Linear(self._pack(w, self._format(w)), bias)
+        stacked = STACKED.get(tuple(outputs)) or next(iter(outputs))
+        return Linear(self._pack(w, self._format(w), f"{block}.{stacked}"), bias)
 
     def _embedding_and_head(self) -> tuple[Any, Linear]:
         """If they are tied they are one matrix, which may be stored under either name or both."""
@@ -117,18 +120,19 @@ class Weights:
             if tied and head.tobytes() != table.tobytes():
                 raise InputError("the model has tie_word_embeddings, but lm_head.weight differs: set it to false")
         self.format = self._format(table)
-        packed = self._pack(head, FORMATS[self._format(head)].head)
+        packed = self._pack(head, FORMATS[self._format(head)].head, "lm_head")
         if tied and self._kernels.pack is self._kernels.pack_table:
             return packed, Linear(packed)
         del head
-        return self._kernels.pack_table(table, FORMATS[self.format].head), Linear(packed)
+        info = MatrixInfo("model.embed_tokens")
+        return self._kernels.pack_table(table, FORMATS[self.format].head, info), Linear(packed)
 
     def _format(self, w: np.ndarray) -> str:
         """One of the kernels' `FORMATS`."""
         return FLOAT_NAMES[w.dtype] if self._precision == "auto" else self._precision
 
-    def _pack(self, w: np.ndarray, format: str) -> Any:
-        packed = self._kernels.pack(w, format)
+    def _pack(self, w: np.ndarray, format: str, name: str) -> Any:
+        packed = self._kernels.pack(w, format, MatrixInfo(name))
         self.nbytes += packed_bytes(packed) or 4 * w.size
         return packed
 

@@ -147,3 +147,17 @@ def test_a_tensor_stored_under_two_names_is_refused():
     weights = tiny.tensors()
     with pytest.raises(InputError, match="does not use.*embed_tokens"):
         tiny.transformer(weights=weights | {f"language_model.{TABLE}": weights[TABLE]})
+
+
+def test_a_custom_pack_that_asks_is_told_the_name_of_each_matrix():
+    def matmul(x, w):
+        return x @ w.T
+
+    seen = {}
+    matmul.pack = lambda w, name: seen.setdefault(name, w)
+    weights = tiny.tensors()
+    tiny.transformer(weights=weights, kernels=NUMPY.replace(matmul=matmul))
+    parts = "self_attn.qkv_proj", "self_attn.o_proj", "mlp.gate_up_proj", "mlp.down_proj"
+    layers = range(CASES["llama2"]["num_hidden_layers"])
+    assert set(seen) == {"lm_head", *(f"model.layers.{i}.{part}" for i in layers for part in parts)}
+    assert np.array_equal(seen["model.layers.1.mlp.down_proj"], weights["model.layers.1.mlp.down_proj.weight"])

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import TYPE_CHECKING
@@ -31,7 +32,7 @@ PATIENCE = 20  # seconds: a call that would take longer is not made, and a slow 
 def kernels(check_only: bool, name: str, loading: ModelArgs) -> None:
     """List the ops; or check, try and time a --kernel of your own."""
     from metalchat_ref.kernels import NUMPY
-    from metalchat_ref.loading import load
+    from metalchat_ref.workbench.checking import is_lossy
 
     if loading.draft:
         raise InputError("kernels measures one forward pass a token, so it takes no --draft")
@@ -40,26 +41,36 @@ def kernels(check_only: bool, name: str, loading: ModelArgs) -> None:
             raise InputError("--check-only needs a --kernel to check")
         list_ops()
         return
-    options = loading.keywords()
     ours = choose_kernels(loading.kernels)
-    yours = options.pop("kernels") or ours
+    yours = choose_kernels(loading.kernels, loading.kernel)
     check_cases(yours, loading)
     if check_only:
         return
 
-    sets = {"yours": yours}
+    models = {"yours": load_with(yours, name, loading)}
     if "softmax" in yours.replaced:  # it takes attention off its tuned path, so its fair baseline is on that path too
-        sets["ours, unfused"] = ours.replace(softmax=ours.softmax)
-    sets["ours"] = ours
-    models = {}
-    for label, each in sets.items():
-        options["kernels"] = each
-        models[label] = load(name, **options)
+        models["ours, unfused"] = load_with(ours.replace(softmax=ours.softmax), name, loading)
+    models["ours"] = load_with(ours, name, loading)
     check_in_model(models["yours"], models["ours"])
+    if is_lossy(yours):
+        for precision in "q8", "q4":
+            if precision != loading.precision:
+                models[f"ours, {precision}"] = load_with(ours, name, replace(loading, precision=precision))
+        quantised = loading.precision in ("q8", "q4")
+        exact = load_with(ours, name, replace(loading, precision="auto")) if quantised else models["ours"]
+        compare_formats(models, exact)
     baselines = {"numpy": NUMPY} if ours is NUMPY else {"numpy": NUMPY, "ours": ours}
     for op in yours.replaced:
         time_op(op, {"yours": yours, **baselines}, models["ours"].transformer)
     time_models(models)
+
+
+def load_with(kernels: "Kernels", name: str, loading: ModelArgs) -> "Model[Transformer]":
+    from metalchat_ref.loading import load
+
+    options = replace(loading, kernel=()).keywords()  # or the user's file would run again
+    options["kernels"] = kernels
+    return load(name, **options)
 
 
 def list_ops() -> None:
@@ -83,7 +94,8 @@ def exit_if_wrong(err: bool = False) -> Iterator[None]:
 
 
 def check_cases(yours: "Kernels", loading: ModelArgs, err: bool = False) -> None:
-    from metalchat_ref.workbench.checking import check
+    from metalchat_ref.workbench.checking import check, is_lossy, weight_error
+    from metalchat_ref.workbench.inputs import Inputs
     from metalchat_ref.workbench.specs import SPECS
 
     precision = "bf16" if loading.precision == "auto" else loading.precision  # the coarsest that auto can mean
@@ -91,10 +103,14 @@ def check_cases(yours: "Kernels", loading: ModelArgs, err: bool = False) -> None
         with exit_if_wrong(err):
             worst = check(yours, op, precision, loading.threads)
         echo(f"{op} ({source}) passes all {len(SPECS[op].cases)} cases; its worst error is {worst:.1e}.", err=err)
+        if op == "matmul" and is_lossy(yours):
+            with exit_if_wrong(err):
+                lost = weight_error(yours, Inputs().normal(256, 1024), precision)
+            echo(f"That is on the weights that unpack returns, which are {lost:.2%} off random normal ones.", err=err)
 
 
 def check_in_model(yours: "Model[Transformer]", ours: "Model[Transformer]") -> None:
-    from metalchat_ref.workbench.checking import check
+    from metalchat_ref.workbench.checking import check, is_lossy
     from metalchat_ref.workbench.drift import measure_drift
     from metalchat_ref.workbench.specs import SPECS
 
@@ -104,13 +120,26 @@ def check_in_model(yours: "Model[Transformer]", ours: "Model[Transformer]") -> N
             cases = [sizes for rows in (1, 32) for sizes in SPECS[op].in_model(transformer.config, rows)]
             check(transformer.kernels, op, precision_for(op, transformer), transformer.threads, cases)
         drift = measure_drift(yours, ours)
-    echo(f"\nIn {yours.name}, the KL divergence from ours is at most {drift.divergence:.1e} nats.")
+    reference = "ours on your unpacked weights" if is_lossy(transformer.kernels) else "ours"
+    echo(f"\nIn {yours.name}, the KL divergence from {reference} is at most {drift.divergence:.1e} nats.")
     same = f"{drift.same_best} of {drift.positions} best tokens are the same"
     echo(f"Logits differ from ours by at most {drift.largest:.2g}; {same}.")
     verdict = f"no, they differ by up to {drift.batch_dependence:.2g}" if drift.batch_dependence else "yes"
     echo(f"Same bits in one batch as token by token: {verdict}.")
     if "softmax" in transformer.kernels.replaced:
         echo("A custom softmax runs in NumPy's attention, which can change the bits by itself: see docs/kernels.md.")
+
+
+def compare_formats(models: Mapping[str, "Model[Transformer]"], exact: "Model[Transformer]") -> None:
+    from metalchat_ref.workbench.drift import mean_divergence
+    from metalchat_ref.workbench.specs import count_weights
+
+    echo(f"\nThe weights, and the mean KL divergence from ours in {exact.transformer.precision} over a short passage")
+    table = []
+    for label, model in models.items():
+        size = model.transformer.weight_bytes / count_weights(model.transformer.config)
+        table.append([label, f"{size:.3f}", f"{mean_divergence(model, exact):.4f}"])
+    echo_table(["kernels", "bytes a weight", "KL, nats"], table, left=["kernels"])
 
 
 def precision_for(op: str, transformer: "Transformer") -> str:

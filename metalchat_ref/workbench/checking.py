@@ -1,11 +1,14 @@
 """Is a kernel right? Run it beside its definition, the reference, which is computed in float64 on the same inputs.
 
 Errors are measured against the size of the answer. With a fixed tolerance, a softmax of zeros would pass on any long
-row. Read `drift.py` next.
+row. A *lossy* matmul has a weight format of its own, and an `unpack` that says which weights it really holds. It has
+two errors, which are measured apart: its arithmetic on those weights, and theirs from the ones it was given. Read
+`drift.py` next.
 """
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from metalchat_ref.workbench.inputs import Inputs
 from metalchat_ref.workbench.specs import SPECS, Sizes
 
 SHOWN = 16  # arrays of up to this many entries are printed with a failure
+LONG = 64  # weights: a format may round a few to zero, but not a whole row or column of this many
 
 
 class Wrong(Exception):
@@ -33,6 +37,8 @@ def check(
         try:
             with kernel_threads.limit(threads):
                 errors.append(compare(kernels, op, args, precision))
+                if op == "matmul" and is_lossy(kernels):
+                    weight_error(kernels, args[1], precision)
         except Wrong as wrong:
             case = ", ".join(f"{name}={value}" for name, value in sizes.items())
             raise Wrong(f"{op} fails, first on {case}:\n{wrong}") from wrong.__cause__
@@ -47,18 +53,48 @@ def compare(
     stored = stored or precision
     before = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
     exact = [arg if i in spec.writes else _float64(arg) for i, arg in enumerate(packed(NUMPY, op, before, stored))]
+    tolerance = spec.rounded.get(precision, spec.tolerance)
+    with _user_code():
+        ready = packed(kernels, op, args, stored)
+    if op == "matmul" and is_lossy(kernels):
+        exact[1] = _unpacked(kernels, ready[1], np.asarray(args[1]).shape)
+        tolerance = spec.tolerance if precision == "f32" else spec.rounded["q8"]  # it may multiply integers, as ours do
     want = _call(NUMPY, op, exact)
-    first, second = _call_twice(kernels, op, args, stored)
+    with _user_code():
+        first = _call(kernels, op, ready)
+        second = _call(kernels, op, ready)  # shows up a kernel that reuses a buffer, or spoils its packed weights
     _check_unchanged(op, before, args)
     _check_new_arrays(first, second, want.shape)
 
     scale = np.maximum(np.abs(want).max(axis=-1, keepdims=True), spec.usual_size(*exact))
-    tolerance = spec.rounded.get(precision, spec.tolerance)
     for got in (first, second):
         errors = np.abs(got - want) / np.maximum(scale, 1e-30)
         if not errors.max() <= tolerance:  # written so, NaN fails too
-            raise Wrong(_explain(errors, tolerance, want, got, dict(zip(parameters(op), exact, strict=True))))
+            text = _explain(errors, tolerance, want, got, dict(zip(parameters(op), exact, strict=True)))
+            raise Wrong(text + _hint(kernels, op))
     return float(errors.max())
+
+
+def is_lossy(kernels: Kernels) -> bool:
+    return hasattr(kernels.matmul, "unpack")
+
+
+def weight_error(kernels: Kernels, w: np.ndarray, precision: str) -> float:
+    """How far the weights that a lossy matmul holds are from random ones `w`, as a share of their size.
+
+    A kernel can agree with its `unpack` while `pack` has lost a part of the matrix. That is `Wrong`.
+    """
+    with _user_code():
+        ready = kernels.pack(w.copy(), precision)
+    errors = _unpacked(kernels, ready, w.shape) - w
+    for axis, line in (1, "row"), (0, "column"):
+        shares = np.linalg.norm(errors, axis=axis) / np.linalg.norm(w, axis=axis)
+        if w.shape[axis] >= LONG and shares.max() >= 0.9999:
+            raise Wrong(
+                f"pack or unpack loses weights: {line} {shares.argmax()} of unpack(pack(w)) has an error of "
+                f"{shares.max():.0%}, which is no better than zeros"
+            )
+    return float(np.linalg.norm(errors) / np.linalg.norm(w))
 
 
 def packed(kernels: Kernels, op: str, args: Sequence[object], precision: str) -> list[object]:
@@ -78,11 +114,20 @@ def _call(kernels: Kernels, op: str, args: Sequence[object]) -> np.ndarray:
     return np.concatenate(written) if written else result
 
 
-def _call_twice(kernels: Kernels, op: str, args: Sequence[object], precision: str) -> tuple[np.ndarray, np.ndarray]:
-    """The second call shows up a kernel that reuses a buffer, or spoils its packed weights."""
+def _unpacked(kernels: Kernels, ready: object, shape: tuple[int, ...]) -> np.ndarray:
+    with _user_code():
+        w = np.array(kernels.matmul.unpack(ready), np.float64)  # type: ignore[attr-defined]
+    if w.shape != shape:
+        raise Wrong(f"unpack returned the shape {w.shape}, and pack was given {shape}")
+    if not np.isfinite(w).all():
+        raise Wrong("unpack returned weights that are not finite")
+    return w
+
+
+@contextmanager
+def _user_code() -> Iterator[None]:
     try:
-        args = packed(kernels, op, args, precision)
-        return _call(kernels, op, args), _call(kernels, op, args)
+        yield
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise Wrong(f"it raised {type(error).__name__} in {place.filename}, line {place.lineno}: {error}") from error
@@ -112,3 +157,11 @@ def _explain(errors: np.ndarray, tolerance: float, want: np.ndarray, got: np.nda
         if isinstance(array, np.ndarray) and array.size <= SHOWN:
             text += f"\n{name} = {array}"
     return text
+
+
+def _hint(kernels: Kernels, op: str) -> str:
+    if op != "matmul" or not hasattr(kernels.matmul, "pack"):
+        return ""
+    if is_lossy(kernels):
+        return "\nThe definition ran on the weights that unpack returned, so matmul and unpack disagree."
+    return "\nIf pack rounds the weights on purpose, give the matmul an unpack: see docs/kernels.md."

@@ -1,9 +1,13 @@
 """What does a kernel do to a real model's logits? Rounding moves them a little, and a bug moves them a lot.
 
 The measure is the KL divergence of the next token's distribution from ours, at the worst position of a text. The text
-is read as one batch, as in prefill, and then a token at a time, as in decode. Read `perplexity.py` next.
+is read as one batch, as in prefill, and then a token at a time, as in decode. A lossy matmul moves the logits by
+design, so ours is given the weights that it holds, and `mean_divergence` says what those cost. Read `perplexity.py`
+next.
 """
 
+import copy
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +15,28 @@ import numpy as np
 from metalchat_ref.generation.likelihood import kl_divergence
 from metalchat_ref.generation.model import Model
 from metalchat_ref.model.basic import BasicTransformer, LogitsRequest
-from metalchat_ref.workbench.checking import Wrong
+from metalchat_ref.model.engine import Engine
+from metalchat_ref.model.transformer import Transformer
+from metalchat_ref.workbench.checking import Wrong, is_lossy
+from metalchat_ref.workbench.perplexity import perplexity
 
 TEXT = "A kernel is right when it agrees with its definition, and fast when the whole model says so: 1, 2, 3, 4, 5."
+PASSAGE = """The river rises in the hills, flows past three towns and an old mill, and reaches the sea after 140 miles.
+For most of its history it was the only road that the valley had. Barges carried wool and timber down to the coast, and
+came back with salt, coal and news. When the railway opened in 1864, the trade was gone within ten years.
+
+"Why did they keep the locks in repair, then?" a visitor once asked the keeper.
+"Because of the floods," she said. "Water has to go somewhere, and we would rather choose where."
+
+A lock is a simple machine. It has two gates, and a chamber between them. To lift a boat, close the lower gate, let
+water in from above until the levels are equal, and then open the upper gate. A chamber that is 30 metres long and 5
+wide, with a rise of 2 metres, uses 30 * 5 * 2 = 300 cubic metres each time. In Python:
+
+def water_used(length, width, rise, boats=1):
+    return length * width * rise * boats
+
+Today the towpath belongs to walkers and cyclists. Herons stand in the shallows below the weir, and otters, which had
+not been seen for fifty years, have returned to the upper reaches."""
 MAX_DIVERGENCE = 1.0  # nats. On SmolLM2-135M, 8-bit inputs cost 0.02 with a scale a group, and 0.5 with a scale a row
 
 
@@ -25,10 +48,13 @@ class Drift(NamedTuple):
     batch_dependence: float  # the largest difference between one batch and a token at a time
 
 
-def measure_drift(yours: Model, ours: Model) -> Drift:
+def measure_drift(yours: Model[Transformer], ours: Model[Transformer]) -> Drift:
     """How far the logits have moved; `Wrong` if that is more than rounding explains."""
     ids = ours.encode(TEXT)
-    want = ours.transformer.logits(ids)
+    reference = ours.transformer
+    if is_lossy(yours.transformer.kernels):
+        reference = _on_unpacked_weights(yours.transformer, reference)
+    want = reference.logits(ids)
     batched = yours.transformer.logits(ids)
     in_prefill = _checked_divergence(want, batched, "prefill")
     stepwise = one_by_one(yours.transformer, ids)
@@ -42,6 +68,11 @@ def measure_drift(yours: Model, ours: Model) -> Drift:
     )
 
 
+def mean_divergence(model: Model, reference: Model) -> float:
+    """From the reference, over the tokens of a passage: enough to rank formats that differ clearly."""
+    return perplexity(model, reference.tokenizer.encode(PASSAGE), against=reference).kl or 0.0
+
+
 def one_by_one(transformer: BasicTransformer, ids: list[int]) -> np.ndarray:
     """What `transformer.logits(ids)` computes in one batch, from a forward pass for each token."""
     transformer.engine.cache.clear()  # or it would find the keys and values that a batch has left
@@ -49,6 +80,19 @@ def one_by_one(transformer: BasicTransformer, ids: list[int]) -> np.ndarray:
     for request in requests:
         transformer.engine.run([request])  # all but its last token are in the cache
     return np.concatenate([request.logits for request in requests])
+
+
+def _on_unpacked_weights(yours: Transformer, ours: Transformer) -> Transformer:
+    """Our kernels on your weights. Each matrix is unpacked as it is needed, and multiplied by NumPy."""
+    unpack = yours.kernels.matmul.unpack  # type: ignore[attr-defined]
+
+    def matmul(x: np.ndarray, packed: object) -> np.ndarray:
+        return x @ np.asarray(unpack(packed), np.float32).T
+
+    mixed = copy.copy(yours)
+    mixed.kernels = dataclasses.replace(ours.kernels, matmul=matmul, embed=yours.kernels.embed)
+    mixed.engine = Engine(mixed, mixed.new_cache())
+    return mixed
 
 
 def _checked_divergence(want: np.ndarray, got: np.ndarray, phase: str) -> float:

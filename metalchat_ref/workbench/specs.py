@@ -62,6 +62,12 @@ def _projections(c: Config, T: int) -> list[Sizes]:
     ]
 
 
+def count_weights(c: Config) -> int:
+    """Of all the matrices that `matmul` reads for one token."""
+    in_a_layer = sum(int(sizes["inputs"]) * int(sizes["outputs"]) for sizes in _projections(c, 1))
+    return c.num_hidden_layers * in_a_layer + c.vocab_size * c.hidden_size
+
+
 def _norms(c: Config, T: int) -> list[Sizes]:
     calls: list[Sizes] = [{"T": T, "D": c.hidden_size}] * (4 if c.output_norms else 2)
     if c.qk_norm:

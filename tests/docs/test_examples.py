@@ -1,4 +1,4 @@
-"""The one-file model against the product, and GPT-2 against transformers (`oracles/make_gpt2.py`)."""
+"""The one-file model against the product, GPT-2 against transformers (`oracles/make_gpt2.py`), and the kernels."""
 
 import json
 import runpy
@@ -9,13 +9,17 @@ import pytest
 
 from metalchat_ref import load
 from metalchat_ref.kernels import NUMPY
+from metalchat_ref.kernels.simd.numbers import BIT_DTYPES
 from metalchat_ref.repository import open_repository
+from metalchat_ref.workbench.checking import compare
+from metalchat_ref.workbench.inputs import Inputs
 from tests import tiny
 from tests.support import ROOT, SMALL_MODEL
 
 sys.path.append(str(ROOT / "docs/examples"))
 import gpt2  # noqa: E402
 import llama  # noqa: E402
+import paged_attention  # noqa: E402
 
 GPT2 = dict(np.load(ROOT / "tests/oracles/gpt2.npz"))
 
@@ -82,3 +86,13 @@ def test_gpt2_refuses_a_variant_that_it_would_compute_wrongly(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "gpt2", "activation_function": "relu"}))
     with pytest.raises(ValueError, match="activation_function = 'relu'"):
         gpt2.load(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", BIT_DTYPES, ids=str)
+def test_the_example_attention_reads_every_kind_of_cache(dtype):
+    """docs/kernels.md runs the whole check, on this CPU's own kind."""
+    inputs = Inputs()
+    inputs.cache_dtype = dtype
+    args = inputs.attention(T=7, G=2, H=6, Dh=18, cached=131, sequences=3, window=70)
+    assert args[1].dtype == dtype
+    assert compare(NUMPY.replace(attention=paged_attention.attention), "attention", args) < 1e-5

@@ -41,6 +41,14 @@ def as_float32(b: ir.IRBuilder, value: ir.Value, dtype: types.Type) -> ir.Value:
 
 
 @intrinsic
+def upcast(_: Context, entry: types.Number) -> Word | None:
+    """The float32 that an entry of an array of bits stands for. `load` in `words.py` converts a row at a time."""
+    if entry not in (types.uint16, types.int16, types.float32):
+        return None
+    return types.float32(entry), lambda context, b, signature, args: as_float32(b, args[0], entry)
+
+
+@intrinsic
 def downcast(_: Context, number: types.Number, like: types.Array) -> Word:
     """A float32, rounded to the nearest entry that the array of bits `like` can hold."""
 

@@ -21,6 +21,12 @@ def rounding(x, w): return NUMPY.pack(x, "q8") @ w.T
 def wrong_head(x, w): return x @ w.T * (-9 if w.shape == (270, 36) else 1)
 def wrong_here(x, w): return x @ w.T * (1.05 if w.shape == (100, 36) else 1)
 def nan_head(x, w): return x @ w.T * (float("nan") if w.shape == (270, 36) else 1)
+def halves(x, w): return x @ w.T.astype("float32")
+halves.pack = lambda w: w.astype("float16")
+halves.unpack = lambda w: w
+def headless(x, w): return x @ w.T
+headless.pack = lambda w, name: 0 * w if name == "lm_head" else w
+headless.unpack = lambda w: w
 """
 
 
@@ -84,6 +90,27 @@ def test_a_kernel_is_checked_on_the_shapes_that_it_is_timed_on(bench):
 
 def test_a_kernel_that_rounds_passes(bench):
     assert "by at most 0." in bench("matmul", "rounding", "--precision", "q4")
+
+
+def formats(output):
+    """Each kernel set's bytes a weight, and KL divergence."""
+    rows = re.findall(r"^(yours|ours.*?) +(\d\.\d{3}) +(\d+\.\d{4})$", output, re.M)
+    return {label: (float(size), float(divergence)) for label, size, divergence in rows}
+
+
+def test_a_lossy_matmul_stands_beside_our_formats_in_size_divergence_and_speed(bench):
+    output = bench("matmul", "halves", "--precision", "f32")
+    table = formats(output)
+    assert list(table) == ["yours", "ours", "ours, q8", "ours, q4"]
+    assert "0.02% off" in output and table["yours"][0] == 2
+    assert table["ours"][1] == 0 <= table["yours"][1] < table["ours, q8"][1] < table["ours, q4"][1]
+    assert re.search(r"^ours, q4 .*x .*x$", output, re.M)
+
+
+def test_a_format_that_loses_one_named_matrix_shows_in_its_divergence_from_the_unquantised_model(bench):
+    table = formats(bench("matmul", "headless", "--precision", "q8", "--kernels", "numpy"))
+    assert list(table) == ["yours", "ours", "ours, q4"]
+    assert 0 < 100 * table["ours"][1] < table["yours"][1]
 
 
 def test_a_softmax_is_also_held_against_ours_on_the_same_unfused_path(bench):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from metalchat_ref.kernels.simd.groups import GROUP, round_into, signed_absmax
-from metalchat_ref.kernels.simd.numbers import BIT_DTYPES, as_bits, downcast
+from metalchat_ref.kernels.simd.numbers import BIT_DTYPES, as_bits, downcast, upcast
 from metalchat_ref.kernels.simd.target import LANES, UNSIGNED_BYTES
 from metalchat_ref.kernels.simd.words import broadcast, load, multiply_add, reduce_sum, store, to_float, zeros
 
@@ -19,6 +19,11 @@ def there_and_back(x, narrowed, out):
     for i in range(LANES):
         narrowed[i] = downcast(x[i], narrowed)
     store(out, (0,), load(narrowed, (0,)))
+
+
+@numba.njit
+def one_at_a_time(bits):
+    return np.array([upcast(entry) for entry in bits])
 
 
 @numba.njit
@@ -42,6 +47,14 @@ def test_narrowing_and_loading_round_as_numpy_does(x):
         out = np.empty_like(x)
         there_and_back(x, as_bits(np.empty(LANES, dtype)), out)
         assert out.tobytes() == x.astype(dtype).astype(np.float32).tobytes()
+
+
+def test_upcast_reads_every_16_bit_pattern_as_numpy_does():
+    for dtype in BIT_DTYPES:
+        every = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+        got = one_at_a_time(as_bits(every))
+        assert got.dtype == np.float32
+        np.testing.assert_array_equal(got, every.astype(np.float32))
 
 
 @given(

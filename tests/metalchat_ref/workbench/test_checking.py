@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metalchat_ref.kernels import NUMPY, OPS
-from metalchat_ref.workbench.checking import Wrong, check
+from metalchat_ref.workbench.checking import Wrong, check, weight_error
+from metalchat_ref.workbench.inputs import Inputs
 from metalchat_ref.workbench.specs import SPECS
 from tests.support import ROOT
 
@@ -151,3 +152,84 @@ def test_a_small_steady_error_fails_in_the_exact_mode(op, factor):
 @pytest.mark.parametrize("op", OPS)
 def test_the_definitions_pass_in_float32(op):
     assert check(NUMPY, op, threads=1) <= SPECS[op].tolerance
+
+
+def quarters(w):
+    return np.rint(4 * w).astype(np.int8)
+
+
+def lossy(matmul=lambda x, w: x @ w.T / 4, pack=quarters, unpack=lambda w: w / 4):
+    """Weights in steps of a quarter, with any of the three functions swapped."""
+
+    def kernel(x, w):
+        return matmul(x, w)
+
+    kernel.pack = pack
+    if unpack:
+        kernel.unpack = unpack
+    return NUMPY.replace(matmul=kernel)
+
+
+def without(index):
+    def pack(w):
+        integers = quarters(w)
+        integers[index] = 0
+        return integers
+
+    return pack
+
+
+def spoils_its_integers(x, w):
+    w //= 2
+    return x @ w.T / 4
+
+
+WRONG_AND_LOSSY = {
+    "no unpack": (lossy(unpack=None), "give the matmul an unpack"),
+    "another step": (lossy(matmul=lambda x, w: x @ w.T / 4.5), "matmul and unpack disagree"),
+    "a zero point that is one off": (lossy(matmul=lambda x, w: x @ (w + 1).T / 4), "disagree"),
+    "a dropped tail": (lossy(matmul=lambda x, w: x[:, :64] @ w[:, :64].T / 4), "inputs=65"),
+    "packed weights changed": (lossy(matmul=spoils_its_integers), "disagree"),
+    "an unpack that shows the originals": (
+        lossy(lambda x, w: x @ quarters(w).T / 4, pack=np.copy, unpack=np.copy),
+        "disagree",
+    ),
+    "nothing held": (lossy(pack=without(np.s_[:])), "error of 100%"),
+    "a lost row": (lossy(pack=without(np.s_[64:65])), "row 64 of"),
+    "a lost column": (lossy(pack=without(np.s_[:, 64:65])), "column 64 of"),
+    "shuffled weights": (lossy(pack=lambda w: quarters(w)[:, ::-1]), "loses weights"),
+    "filling left on": (lossy(unpack=lambda w: np.pad(w, 1)), r"the shape \(3, 3\), and pack was given \(1, 1\)"),
+    "NaN held": (lossy(unpack=lambda w: w * np.nan), "not finite"),
+    "an exception in unpack": (lossy(unpack=lambda w: w.steps), "AttributeError in .*test_checking.py, line"),
+    "an exception in pack": (lossy(pack=lambda w: w.steps), "AttributeError in .*test_checking.py, line"),
+}
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("bug", WRONG_AND_LOSSY)
+def test_a_wrong_lossy_matmul_fails(bug, precision):
+    kernels, message = WRONG_AND_LOSSY[bug]
+    with pytest.raises(Wrong, match=message):
+        check(kernels, "matmul", precision, threads=1)
+
+
+def at_random(w, random=np.random.default_rng(0)):  # noqa: B008
+    return np.floor(4 * w + random.random(w.shape)).astype(np.int8)
+
+
+@pytest.mark.parametrize("pack", [quarters, at_random, lambda w: 3 * np.sign(w).astype(np.int8)])
+def test_a_right_lossy_matmul_is_exact_on_the_weights_that_it_holds(pack):
+    assert check(lossy(pack=pack), "matmul", "f32", threads=1) < 2e-5
+
+
+def test_a_lossy_matmul_may_round_its_inputs_to_8_bits_except_in_the_exact_mode():
+    kernels = lossy(matmul=lambda x, w: NUMPY.pack(x, "q8") @ w.T / 4)
+    check(kernels, "matmul", "bf16", threads=1)
+    with pytest.raises(Wrong):
+        check(kernels, "matmul", "f32", threads=1)
+
+
+@given(st.floats(0.05, 1))
+def test_the_weight_error_of_even_rounding_is_the_step_over_the_root_of_12(step):
+    kernels = lossy(pack=lambda w: np.rint(w / step), unpack=lambda w: w * step)
+    assert weight_error(kernels, Inputs().normal(64, 256), "f32") == pytest.approx(step / 12**0.5, rel=0.03)

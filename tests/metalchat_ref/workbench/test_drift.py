@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from metalchat_ref.kernels import NUMPY
 from metalchat_ref.workbench.checking import Wrong
-from metalchat_ref.workbench.drift import measure_drift, one_by_one
+from metalchat_ref.workbench.drift import PASSAGE, mean_divergence, measure_drift, one_by_one
 from tests import tiny
 
 
@@ -49,3 +49,31 @@ def test_gross_drift_at_one_position_of_either_phase_is_wrong(phase, factor):
 
     with pytest.raises(Wrong, match=f"goes wrong in {phase}"):
         drift_of(head)
+
+
+def signs_only(sign_of_head=1):
+    """A model that keeps one bit of each weight, and the same model on all of them."""
+
+    def matmul(x, w):
+        return x @ w.T * (sign_of_head if len(w) == tiny.VOCABULARY else 1)
+
+    matmul.pack = lambda w: np.sign(w) * 3 * np.abs(w).mean()
+    matmul.unpack = lambda w: w
+    sets = NUMPY.replace(matmul=matmul), NUMPY
+    return [tiny.model(tiny.transformer(kernels=kernels, precision="f32")) for kernels in sets]
+
+
+def test_a_lossy_matmul_drifts_from_its_own_weights_only_by_its_bugs():
+    yours, ours = signs_only()
+    assert measure_drift(yours, ours).largest < 1e-3
+    assert mean_divergence(yours, ours) > 1
+    with pytest.raises(Wrong, match="goes wrong in prefill"):
+        measure_drift(*signs_only(sign_of_head=-1))
+
+
+def test_the_mean_divergence_is_that_of_the_textbook(monkeypatch):
+    monkeypatch.setattr("metalchat_ref.workbench.drift.PASSAGE", PASSAGE[:50])
+    yours, ours = signs_only()
+    ids = ours.tokenizer.encode(PASSAGE[:50])[:-1]
+    p, q = (NUMPY.softmax(model.transformer.logits(ids).astype(float)) for model in (ours, yours))
+    assert mean_divergence(yours, ours) == pytest.approx((p * np.log(p / q)).sum(axis=1).mean(), rel=1e-3)

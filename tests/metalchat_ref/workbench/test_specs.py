@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metalchat_ref.kernels import OPS
+from metalchat_ref.kernels import NUMPY, OPS
 from metalchat_ref.trace import Trace
 from metalchat_ref.workbench.inputs import Inputs
-from metalchat_ref.workbench.specs import SPECS
+from metalchat_ref.workbench.specs import SPECS, count_weights
 from tests import tiny
 
 
@@ -29,3 +29,9 @@ def test_attention_counts_four_flops_for_each_entry_of_each_key_that_a_query_see
     sizes = {"T": T, "G": 1, "H": 3, "Dh": 2, "cached": cached}
     layout = Inputs().attention(**sizes)[3]
     assert SPECS["attention"].flops(**sizes) == 4 * 3 * 2 * np.sum(layout.positions + 1)
+
+
+@pytest.mark.parametrize("case", ["llama2", "qwen3", "gemma3"])
+def test_the_count_of_weights_is_what_a_float32_model_holds(case):
+    transformer = tiny.transformer(case, kernels=NUMPY, precision="f32")
+    assert 4 * count_weights(transformer.config) == transformer.weight_bytes

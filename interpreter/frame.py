@@ -15,7 +15,7 @@ from interpreter.declarations import Declaration
 from metalchat_ref.files import JSON
 from metalchat_ref.generation.chat import ChatPrompt
 from metalchat_ref.generation.grammar import ANY_TEXT, CUT, Choice, Repeat, Rule, Sequence, optional
-from metalchat_ref.generation.json_text import COLON, COMMA, GAP, constant, escape, span
+from metalchat_ref.generation.json_text import COLON, COMMA, GAP, STRING_PATTERN, constant, escape, span
 from metalchat_ref.generation.model import Model
 from metalchat_ref.generation.options import SamplingOptions
 from metalchat_ref.generation.schema import Compiler, grammar_of
@@ -27,6 +27,10 @@ FENCE = Sequence(b"```", Repeat(span(ord("a"), ord("z"))), SPACES)
 PART_OF_A_TAG = Choice(*(TAG[:length] for length in range(len(TAG))))
 FALSE_START = regex.compile(r"(?<=</tool_call>)\s*(<\w*)?\Z|(?<=\});\s*\Z")
 NUMBER_SO_FAR = regex.compile(r'": ?-?[\d.]+,?\Z')
+STRING = regex.compile(STRING_PATTERN)
+# In `"open("/etc")"`, a string seems to end early. The sign is a later quote, within the call, that opens no key.
+MORE_THAN_A_STRING = regex.compile(STRING_PATTERN + r'(?:(?!\}\s*\}|</tool_call>)[^"])*+"(?!\w[\w -]*":)')
+LOOK_AHEAD = 32  # tokens in which to find that quote
 
 
 @lru_cache(32)
@@ -88,8 +92,7 @@ class Reply:
         self.opening = None
         if isinstance(scanner, JsonCommandScanner):
             self.opening = regex.compile(scanner.opening.pattern)
-            options = options | {"logprobs": options.get("logprobs") or 1}  # `flush` reads them
-            options["grammar"] = options.get("grammar") or grammar(tuple(scanner.declarations.values()))
+            options = options | {"grammar": options.get("grammar") or grammar(tuple(scanner.declarations.values()))}
         self.request = model.submit(prompt, **options)
         self.text = ""  # all that has been given out
         self.held = ""  # a call, or what may be the start of one
@@ -105,21 +108,44 @@ class Reply:
     def flush(self) -> str:
         """Once the request is done, the rest."""
         if self.opening and self.opening.search(self.text + self.held):
-            self.held = escape(self._up_to_a_cut_number(self.held) or FALSE_START.sub("", self.held))
+            self.held = escape(self._up_to_a_cut_value(self.held) or FALSE_START.sub("", self.held))
         self.text += self.held
         return self.held
 
-    def _up_to_a_cut_number(self, calls: str) -> str | None:
-        """The frame is to mend a call's form, and not a value: 1,000 must not run as 1.
+    def _up_to_a_cut_value(self, calls: str) -> str | None:
+        """The frame is to mend a call's form, and not a value: 1,000 must not run as 1, nor `open("/etc")` as `open(`.
 
-        Where it overruled the model at a number, see what the model meant. If that was more, the call ends with it.
+        Where it overruled the model at a value's end, see what the model meant. If it was more, the call ends with it.
         """
+        assert self.request.constraint
         history, decode = self.request.history, self.model.tokenizer.decode
-        for place, (token, _, top) in enumerate(self.request.logprobs, self.request.prompt_tokens):
-            number = token != top[0][0] and NUMBER_SO_FAR.search(decode(history[max(place - 32, 0) : place]))
-            if number and not decode([token])[:1].isdigit():
+        whole = set()  # where the strings start that the model did mean to end
+        for place, best in self.request.constraint.overruled.items():
+            end = len(calls) - len(decode(history[place:]))
+            if end <= 0:
+                continue
+            number = NUMBER_SO_FAR.search(calls[:end])
+            if number and not calls[end : end + 1].isdigit():
                 meant = self.model.generate(history[:place], max_tokens=3).text
-                end = len(calls) - len(decode(history[place:]))
-                if end > 0 and MORE_THAN_A_NUMBER.match(number[0] + meant):
+                if MORE_THAN_A_NUMBER.match(number[0] + meant):
                     return calls[:end] + meant
+            start = _last_string_value(calls, end)
+            string = calls[start:end]
+            if start not in whole and _may_go_on(string + decode([best])):
+                reply = self.model.generate(history[:place], max_tokens=LOOK_AHEAD)
+                if MORE_THAN_A_STRING.match(string + reply.text, partial=reply.finish_reason == "length"):
+                    return calls[:end] + reply.text
+                whole.add(start)
         return None
+
+
+def _last_string_value(calls: str, end: int) -> int:
+    """Where the last string before `end` starts, of those that are no keys."""
+    starts = [x.start() for x in STRING.finditer(calls) if x.start() < end and not calls.startswith(":", x.end())]
+    return max(starts, default=end)
+
+
+def _may_go_on(text: str) -> bool:
+    """Whether it starts with a string that seems to have ended, though nothing yet shows that it has."""
+    string = STRING.match(text)
+    return bool(string and string["end"] and MORE_THAN_A_STRING.match(text, partial=True))

@@ -117,12 +117,16 @@ class Constraint:
         self.masks = vocabulary.masks(rule)
         self.automaton = self.masks.automaton
         self.state = START
+        self.overruled: dict[int, int] = {}  # a position -> the model's best token there, which was not allowed
 
     def __call__(self, candidates: Candidates) -> Candidates:
-        allowed = np.flatnonzero(self.masks.allowed(self.state))
-        if not len(allowed):
+        allowed = self.masks.allowed(self.state)
+        if not allowed.any():
             raise InputError("no token of this model continues the reply as its constraint requires")
-        return keep(candidates, allowed)
+        best = int(candidates.logits.argmax())
+        if not allowed[best]:
+            self.overruled[len(candidates.history)] = best
+        return keep(candidates, np.flatnonzero(allowed))
 
     def accept(self, token: int) -> bool:
         """Move on by a token. False if the text is complete, and this token is no part of it."""

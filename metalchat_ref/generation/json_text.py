@@ -63,12 +63,13 @@ WORD = DIGIT | span(ord("a"), ord("z")) | span(ord("A"), ord("Z"))  # none of th
 INNER_QUOTES = Choice(Sequence(b'"', WORD, Repeat(LOOSE_CHARACTER), b'"'), Sequence(b'" ', WORD))  # a pair, or 5" wide
 LOOSE_STRING = Sequence(b'"', Repeat(Choice(LOOSE_CHARACTER, INNER_QUOTES)), b'"')
 LOOSE_NUMBER = Sequence(optional(b"-"), Repeat(DIGIT, 1), optional(b".", Repeat(DIGIT, 1)), optional(EXPONENT))
+# A loose string again, as a regular expression. It may lack its end.
+CHARACTER_PATTERN = r'(?:[^"\\]|\\.)'
+STRING_PATTERN = rf'"(?P<inside>(?:{CHARACTER_PATTERN}|"\w{CHARACTER_PATTERN}*+"?|" \w)*+)(?P<end>"?+)'
 
 
 def escape(text: str) -> str:
     """JSON, from text whose strings and numbers are loose."""
-    character = r'(?:[^"\\]|\\.)'
-    loose_string = rf'"(?P<inside>(?:{character}|"\w{character}*+"?|" \w)*+)(?P<end>"?)'
     leading_zeros = r"(?<=[\s:\[-])0+(?=\d)"  # but not those of 1,000
     valid_or_not = r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|[\\\t\n"]'
 
@@ -78,7 +79,7 @@ def escape(text: str) -> str:
         inside = re.sub(valid_or_not, lambda found: found[1] or json.dumps(found[0])[1:-1], part["inside"])
         return f'"{inside}{part["end"]}'
 
-    return re.sub(f"{loose_string}|{leading_zeros}", mend, text)
+    return re.sub(f"{STRING_PATTERN}|{leading_zeros}", mend, text)
 
 
 def constant(value: JSON) -> Rule:

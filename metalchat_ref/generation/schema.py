@@ -104,7 +104,7 @@ class Compiler:
                 return self._object(schema)
             case "array":
                 return self._array(schema)
-            case "string" if self.loose and not schema.keys() & {"minLength", "maxLength"}:
+            case "string" if self.loose:
                 return LOOSE_STRING
             case "string":
                 return string(*self._range(schema.get("minLength", 0), schema.get("maxLength", inf), "maxLength"))

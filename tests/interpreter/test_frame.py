@@ -214,3 +214,31 @@ def test_inner_quotes_and_leading_zeros_do_not_change_a_value(written, value):
     chat.declare_command(declaration("f", {"v": {}, "w": {}}), str)
     chat.write(Message("user", "Go."))
     assert json.loads(chat.read_text())["arguments"] == {"v": value, "w": "x"}
+
+
+@pytest.mark.parametrize("rest", ["}}", ', "w": "x"}}'])
+@pytest.mark.parametrize(
+    "value",
+    ['open("/etc/hosts")', 'split(",")', 'it is 5".', '5", or so', 'echo "$HOME"', 'x = ""', 'a "(' + "long " * 50],
+)
+def test_a_string_is_never_cut_at_a_quote_before_punctuation(value, rest):
+    chat = insisting('{"name": "f", "arguments": {"v": "' + value + '"' + rest, ['"}', "}", '":', "w", "1"])
+    chat.declare_command(declaration("f", {"v": {"type": "string"}, "w": {"default": ""}}), str)
+    chat.write(Message("user", "Go."))
+    [statement] = chat.command_scanner.scan(chat.read_text())
+    assert "not valid JSON" in statement.error and value[:20] in chat.messages[-1].content.replace("\\", "")
+
+
+@pytest.mark.parametrize("rest", ["", ")", "</tool_call>", ', "unit": "C"}}', '}, "id": "1"}', '}} I said "Oslo".'])
+def test_a_slip_after_a_whole_string_is_still_mended(rest):
+    closing = ['"}', "}", "</", "tool", "_", "call", ">", '":', "w", "1"]
+    chat = insisting('<tool_call>{"name": "f", "arguments": {"v": "Oslo"' + rest, closing)
+    chat.declare_command(declaration("f", {"v": {"type": "string"}, "w": {"default": ""}}), str)
+    chat.write(Message("user", "Go."))
+    [statement] = chat.command_scanner.scan(chat.read_text())
+    assert (statement.parameters["v"], statement.error) == ("Oslo", "")
+
+
+def test_a_string_that_is_too_long_is_an_error_and_is_not_cut_to_fit():
+    [statement] = framed('{"name": "f", "arguments": {"v": "Lisbon"}}', {"v": {"type": "string", "maxLength": 3}})
+    assert "'Lisbon' is too long" in statement.error

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import jinja2
 import pytest
 from hypothesis import given
@@ -97,3 +99,36 @@ def test_ordinary_work_on_large_values_is_allowed(source):
 def test_a_chat_templates_failure_is_one_message(source, message):
     with pytest.raises(InputError, match=message):
         ChatTemplate(source, tiny.tokenizer()).render([{"role": "user", "content": "Hi"}])
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'a' | center(10**8)",
+        "['a'] | map('center', width=10**8) | list",
+        "'a'.ljust(10**8)",
+        "'a'.encode().zfill(10**8)",
+        "('\\t' * 10**4).expandtabs(10**4)",
+        "('\n' * 10**4) | indent(10**4, blank=true)",
+        "[1] | batch(10**8, 0) | list",
+        "1 | round(10**8, 'ceil')",
+        "'%100000000s' % 'a'",
+        "'%.*f' | format(10**8, 1)",
+        "'{:>100000000}'.format('a')",
+        "'{:{width}}'.format('a', width=10**8)",
+        "('a' * 10**4).replace('a', 'b' * 10**4)",
+        "('a' * 10**4) | replace('a', new='b' * 10**4)",
+        "range(10**4) | map('string') | join('a' * 10**4)",
+        "('a' * 10**4).join(['b'] * 10**4)",
+        "['a' * 10**4] * 10**4",
+        "('a' | safe).center(10**8)",
+    ],
+)
+def test_what_a_width_or_a_repeat_would_make_is_refused_before_it_takes_memory(expression):
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="larger than"):
+            render("{{ " + expression + " }}", {})
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()

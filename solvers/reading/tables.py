@@ -20,6 +20,9 @@ MAX_ROW_CHARACTERS = 1 << 24
 MAX_TITLE_LINES = 5
 NO_SEPARATOR = "\x00"  # that of a file with one column
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+QUANTITY = re.compile(r"[-+−$€£]?[.,]?\d[-+\d.,eE%\s]*")
+UNIT = re.compile(r"(?!n/?a$|nan$|null$|none$|unknown$|missing$|\?)[^\d]{1,12}\d?", re.IGNORECASE)
+ASIDE = re.compile(r"[-–—]?|units?:?|\(.*\)|\[.*\]", re.IGNORECASE)  # what a row of units may hold in any column
 
 
 def folded(name: object) -> str:
@@ -112,6 +115,8 @@ class Reading:
                 raise self._error(record, f"{problem}; put the cell in quotes and double its own, or use .jsonl")
         if columns > 1 and len(records) > 1 and _is_total(records[-1]):
             raise self._error(records[-1], "this looks like a row of totals; delete it or, if it is a row, move it up")
+        if columns > 1 and len(records) > 1 and _is_units(records[0], records[1:]):
+            raise self._error(records[0], "this looks like a row of units; delete it or, if it is a row, move it down")
 
     def _swallows_rows(self, record: Record) -> bool:
         """Whether each of its lines has a whole row's separators. One before a space is only punctuation."""
@@ -129,6 +134,20 @@ class Reading:
 def _is_total(record: Record) -> bool:
     label, *others = [cell.strip() for cell in record.cells if cell.strip()]
     return bool(TOTAL.fullmatch(label)) and not any(re.search(r"[^\W\d]{4}", cell) for cell in others)
+
+
+def _is_units(record: Record, below: list[Record]) -> bool:
+    """It has a unit above a column of numbers, and nothing that looks like data."""
+    has_unit = False
+    for column, cell in enumerate(cell.strip() for cell in record.cells[: record.width]):
+        if not (ASIDE.fullmatch(cell) or UNIT.fullmatch(cell)):
+            return False
+        others = [text for other in below if (text := other.cells[column].strip())]
+        if cell and others and all(map(QUANTITY.fullmatch, others)):
+            has_unit = True
+        elif not ASIDE.fullmatch(cell):
+            return False
+    return has_unit
 
 
 def _readings(text: str, path: Path, expected: Collection[str]) -> list[Reading]:

@@ -73,3 +73,14 @@ def test_one_column_loses_no_row(tmp_path, cells):
 def test_what_is_ambiguous_is_refused_at_its_line(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         read_rows(write(tmp_path / name, text), ["text"])
+
+
+@pytest.mark.parametrize("units", [",m,kg", "-,[m],-", "Unit,m/s²,%", "(text),(metres),(1000 kg)", ",,°C", ",in cm,"])
+def test_a_row_of_units_is_not_taken_for_a_sample(tmp_path, units):
+    with pytest.raises(InputError, match="t.csv:2: .*units"):
+        read_rows(write(tmp_path / "t.csv", f'name,height,mass\n{units}\nAda,1.7,"1,060"\nBo,,-7e1'))
+
+
+@pytest.mark.parametrize("first", ["Cy,m,kg", "Is it so?,yes,no", ",N/A,nan", ",1.8,", ",tall,80", ",unknown,"])
+def test_a_first_row_that_is_only_odd_is_a_sample(tmp_path, first):
+    assert len(read_rows(write(tmp_path / "t.csv", f"name,height,mass\n{first}\nAda,1.7,60\nBo,1.8,70"))) == 3

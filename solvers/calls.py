@@ -1,8 +1,8 @@
 """How solvers and judges call a model. Read `solving/base.py` next, and `running/batcher.py` for where a call goes.
 
 A call's seed depends on its trial, and on which of the trial's calls it is. So the order of samples, batching and
-`--limit` change no reply, and two calls with the same prompt still differ. Where a solver's own threads or timers race
-to send the same prompt, the replies are the same on each run, but not who gets which.
+`--limit` change no reply, and two calls with the same prompt still differ. A solver's own threads have no fixed order,
+so their calls are numbered apart for each prompt and options: only calls that are equal in both can change places.
 """
 
 import asyncio
@@ -66,7 +66,7 @@ class ModelClient:
     def submit(self, role: str, prompt: Prompt, **options: Unpack[SamplingOptions]) -> Future[Completion]:
         caller = asyncio.current_task() if in_event_loop() else threading.current_thread()
         # The sample's own thread makes its calls in a fixed order. Others race, so theirs go by what they ask.
-        series = () if caller is self.thread else (role, json.dumps(prompt))
+        series = () if caller is self.thread else (role, json.dumps([prompt, options] if options else prompt))
         which = json.dumps([self.sampling["seed"], *self.trial, *series, next(self.counters[series])])
         seed = int.from_bytes(hashlib.sha256(which.encode()).digest()[:8]) >> 1
         sampling = self.sampling.copy()

@@ -1,5 +1,5 @@
 import asyncio
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -133,3 +133,12 @@ def test_which_reply_ends_first_does_not_decide_whose_next_call_gets_which_seed(
 
     client = ModelClient({"": model}, {"seed": 0, "temperature": 1}, ())
     assert asyncio.run(race()) == ["3", "4", "5", None]
+
+
+def test_threads_that_race_with_one_prompt_and_other_options_keep_their_own_seeds():
+    def seeds_by_temperature(temperatures):
+        client = ModelClient({"": lambda prompt, options: options["seed"]}, {"seed": 0}, ())
+        with ThreadPoolExecutor(1) as pool:
+            return {t: pool.submit(client.submit, "", "Hi", temperature=t, stop=["."]).result() for t in temperatures}
+
+    assert seeds_by_temperature([0.5, 1.0]) == seeds_by_temperature([1.0, 0.5])

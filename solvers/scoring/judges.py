@@ -22,6 +22,8 @@ VERDICT = re.compile(
 )
 OBJECT = re.compile(r'\{\s*"')
 ANNOUNCED = re.compile(r"(verdict|score|rating|result)( is|:)\W*$", re.I)
+# Told only to give a number, a judge says 0 for "no idea". A word to say instead, such as Unknown, spoils real scores.
+WAY_OUT = "If you are given nothing to judge, say so instead."
 # The number has no bounds and may be null: a judge that had to pick one on the scale would say 0 for "no idea".
 SCORE_SCHEMA = {
     "type": "object",
@@ -116,7 +118,7 @@ class JudgeScorer(Judge):
             form = f'Reply with JSON. Its "score" is {scale}, or null if you cannot tell.'
             reply = self.ask(known, client, form, schema=SCORE_SCHEMA)
         else:
-            reply = self.ask(known, client, f"Reply with only {scale}.")
+            reply = self.ask(known, client, f"Reply with only {scale}. {WAY_OUT}")
         # The last line of a reply that was cut short may be the 1 of a 10.
         text = reply.text.rpartition("\n")[0] if reply.finish_reason in CUT else reply.text
         number = read_number(text, high)

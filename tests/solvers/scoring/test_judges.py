@@ -105,3 +105,11 @@ def test_a_structured_verdict_is_one_object_and_no_idea_is_no_score(tmp_path, sc
     scorer |= {"score_max": 10, "use_structured_outputs": True}
     result = solve(tmp_path, {"scorers": [scorer]}, model={"": StandIn(), "judge": judge}, limit=1)
     assert (result.metrics[0]["value"], result.summary["num_errors"]) == (score, score is None)
+
+
+def test_a_numeric_judge_is_offered_a_way_out_which_is_no_score(tmp_path):
+    def obedient(prompt, options):
+        return "There is nothing to judge." if "say so instead" in prompt[0]["content"] else "0"
+
+    result, _ = judged(tmp_path, {"type": "model_as_a_judge_scorer"}, obedient)
+    assert (result.metrics[0]["n"], result.summary["num_errors"]) == (0, 3)

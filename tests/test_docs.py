@@ -99,6 +99,8 @@ def test_the_code_and_the_commands_of_a_page_run(page, scratch, capsys):
         elif language == "sh":
             for line in filter(None, text.replace("\\\n", " ").splitlines()):
                 run_line(line, page)
+        elif page.parent.name == "book":
+            assert language in ("py", "text"), f"nothing runs a block of {language!r}"
 
 
 @cache

@@ -34,7 +34,7 @@ def kernels(check_only: bool, name: str, loading: ModelArgs) -> None:
     from metalchat_ref.kernels import NUMPY
     from metalchat_ref.workbench.checking import is_lossy
 
-    if loading.draft:
+    if loading.draft not in (None, "off"):
         raise InputError("kernels measures one forward pass a token, so it takes no --draft")
     if not loading.kernel:
         if check_only:

@@ -13,7 +13,7 @@ LETTER = 7.9  # the width of a monospaced letter
 
 @cache
 def model():
-    return load(DEFAULT_MODEL)
+    return load(DEFAULT_MODEL, draft=False)
 
 
 def spelling(token):

@@ -38,7 +38,7 @@ def check(work):
 
 
 def run(work, name):
-    model = load(name)
+    model = load(name, draft=False)
     prompt = model.encode(PROMPT)
     texts = model.vocabulary.texts  # each token's bytes
     choices = [choice.encode() for choice in CHOICES]

@@ -92,7 +92,7 @@ def run(work, name):
     ways = {"16 bits": {}, "yours": {"kernels": NUMBA.replace(matmul=matmul)}, "ours": {"precision": "q8"}}
     logits = {}
     for label, options in ways.items():
-        model = load(name, **options)
+        model = load(name, draft=False, **options)
         reply, rate = generate(model)
         logits[label] = model.transformer.logits(model.encode(TEXT))
         divergence = kl_divergence(logits["16 bits"], logits[label]).mean()

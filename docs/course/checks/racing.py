@@ -35,7 +35,7 @@ def race(name, **ops):
     """The model with your ops in place, and with the tuned ones."""
     print(f"Prompt: {PROMPT!r}. Speeds are in tokens a second.")
     for label, kernels in {"yours": NUMBA.replace(**ops), "ours": NUMBA}.items():
-        model = load(name, kernels=kernels)
+        model = load(name, kernels=kernels, draft=False)  # by default only ours would draft
         reply, rate = generate(model)
         show(label, f"prefill {speed.prefill(model, PREFILL):6.0f}   decode {rate:5.1f}", reply)
 

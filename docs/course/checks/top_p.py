@@ -57,7 +57,7 @@ def run(work, name):
     def stage(candidates):
         return keep(candidates, np.sort(work.top_p(NUMPY.softmax(candidates.logits), 0.8)))
 
-    model = load(name)
+    model = load(name, draft=False)
     print("Prompt: 'Once upon a time', at temperature 1, with p = 0.8 and the same seed.")
     for label, options in {"yours": {"sampler": stage}, "ours": {"top_p": 0.8}, "no top-p": {}}.items():
         reply, rate = generate(model, "Once upon a time", temperature=1, seed=1, **options)

@@ -68,7 +68,7 @@ def test_refused_input_exits_2(arguments):
 
 
 def test_our_own_kernel_changes_no_logit_and_keeps_its_bits(bench):
-    output = bench("rope", "rope")
+    output = bench("rope", "rope", "--draft", "off")
     assert re.findall(r"^ +32  (\w+)", output, re.M) == ["yours", "numpy", "ours"]
     assert "by at most 0;" in output and "token by token: yes" in output
 

@@ -89,7 +89,7 @@ def weight_error(kernels: Kernels, w: np.ndarray, precision: str) -> float:
     errors = _unpacked(kernels, ready, w.shape) - w
     for axis, line in (1, "row"), (0, "column"):
         shares = np.linalg.norm(errors, axis=axis) / np.linalg.norm(w, axis=axis)
-        if w.shape[axis] >= LONG and shares.max() >= 0.9999:
+        if w.shape[axis] >= LONG and shares.max() > 0.999:  # zeros give 1, give or take rounding
             raise Wrong(
                 f"pack or unpack loses weights: {line} {shares.argmax()} of unpack(pack(w)) has an error of "
                 f"{shares.max():.0%}, which is no better than zeros"

@@ -2,8 +2,8 @@
 
 The measure is the KL divergence of the next token's distribution from ours, at the worst position of a text. The text
 is read as one batch, as in prefill, and then a token at a time, as in decode. A lossy matmul moves the logits by
-design, so ours is given the weights that it holds, and `mean_divergence` says what those cost. Read `perplexity.py`
-next.
+design, so it is compared with our kernels on its own weights. `mean_divergence` says what those weights cost. Read
+`perplexity.py` next.
 """
 
 import copy

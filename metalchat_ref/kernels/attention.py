@@ -18,9 +18,10 @@ from metalchat_ref.kernels import softmax
 from metalchat_ref.kernels.arrays import floats, mismatch
 from metalchat_ref.kernels.paging import PAGE, AttentionMetadata, Span, check_pool
 from metalchat_ref.kernels.simd.jit import any_height, inline
-from metalchat_ref.kernels.simd.numbers import as_bits
+from metalchat_ref.kernels.simd.numbers import as_bits, downcast
+from metalchat_ref.kernels.simd.pairs import factors_for, load_rows, rows_per_load
 from metalchat_ref.kernels.simd.target import LANES
-from metalchat_ref.kernels.simd.words import Tile, load, multiply_add, prefetch, store
+from metalchat_ref.kernels.simd.words import Tile, multiply_add, prefetch, store
 from metalchat_ref.kernels.softmax import exponentiate
 from metalchat_ref.kernels.threads import Jobs, parallel
 
@@ -90,6 +91,17 @@ def _page(pool: np.ndarray, seen: Context, n: int) -> tuple[np.ndarray, np.ndarr
     return pool[seen.pages[n], seen.head], pool[following]
 
 
+@inline
+def _multiply(sums: Tile, x: np.ndarray, page: np.ndarray, following: np.ndarray, rows: range, lane: int) -> Tile:
+    """sums + x[:, rows] @ page[rows, lane : lane + LANES]. A last row without a partner is paired with itself."""
+    step = rows_per_load(page)
+    for i in range(rows.start - rows.start % step, rows.stop, step):
+        for j in range(step):
+            prefetch(following, (i + j) * page.shape[1] + lane)
+        sums = multiply_add(sums, load_rows(page, (i, lane), (min(i + 1, rows.stop - 1), lane)), x, (0, i))
+    return sums
+
+
 @any_height(HEIGHT)
 def _score(zeros: Tile, q: np.ndarray, keys: np.ndarray, seen: Context, out: np.ndarray) -> None:
     """out[r, s] = q[r] . (the key at position s), for whole pages that cover the positions `seen`.
@@ -99,11 +111,7 @@ def _score(zeros: Tile, q: np.ndarray, keys: np.ndarray, seen: Context, out: np.
     for n in range(seen.start // PAGE, (seen.end - 1) // PAGE + 1):
         page, following = _page(keys, seen, n)
         for lane in range(0, PAGE, LANES):
-            sums = zeros
-            for i in range(len(page)):
-                prefetch(following, i * page.shape[1] + lane)
-                sums = multiply_add(sums, load(page, (i, lane)), q, (0, i))
-            store(out, (0, n * PAGE + lane), sums)
+            store(out, (0, n * PAGE + lane), _multiply(zeros, q, page, following, range(len(page)), lane))
 
 
 @any_height(HEIGHT)
@@ -113,22 +121,21 @@ def _mix(zeros: Tile, w: np.ndarray, values: np.ndarray, seen: Context, out: np.
         sums = zeros
         for n in range(seen.start // PAGE, (seen.end - 1) // PAGE + 1):
             page, following = _page(values, seen, n)
-            for i in range(max(seen.start - n * PAGE, 0), min(seen.end - n * PAGE, PAGE)):
-                prefetch(following, i * page.shape[1] + lane)
-                sums = multiply_add(sums, load(page, (i, lane)), w, (0, n * PAGE + i))
+            rows = range(max(seen.start - n * PAGE, 0), min(seen.end - n * PAGE, PAGE))
+            sums = _multiply(sums, w[:, n * PAGE :], page, following, rows, lane)
         store(out, (0, lane), sums)
 
 
 @inline
-def _weigh(scores: np.ndarray, start: int, end: int, seen: Context) -> np.float32:
+def _weigh(scores: np.ndarray, scale: float, start: int, end: int, seen: Context, weights: np.ndarray) -> np.float32:
     """Softmax over positions start..end, short of the division; zero weight elsewhere in `seen`. Returns the sum."""
     left = start - start % LANES  # whole vectors are quicker than their loose ends
     right = end + -end % LANES
     scores[left:start] = -np.inf
     scores[end:right] = -np.inf
-    scores[seen.start : left] = 0
-    scores[right : seen.end] = 0
-    return exponentiate(scores[left:right])
+    weights[seen.start - seen.start % 2 : left] = 0
+    weights[right : seen.end + 1] = 0
+    return exponentiate(scores[left:right], np.float32(scale), weights[left:right])
 
 
 @lru_cache(1)  # every layer has the same
@@ -143,6 +150,7 @@ def _attention(
     jobs: Jobs,
     keys: np.ndarray,
     values: np.ndarray,
+    like: np.ndarray,
     q: np.ndarray,
     tiles: np.ndarray,
     positions: np.ndarray,
@@ -154,8 +162,9 @@ def _attention(
     """A job is one tile of queries for one key/value head."""
     _, kv_heads, head_dim, _ = keys.shape
     group = q.shape[1] // kv_heads
-    queries = np.empty((HEIGHT, head_dim), np.float32)
-    scores = np.empty((HEIGHT, pages.shape[1] * PAGE + 16), np.float32)  # + 16: rows must not share cache sets
+    queries = np.zeros((HEIGHT, head_dim + head_dim % 2), like.dtype)
+    scores = np.empty((HEIGHT, pages.shape[1] * PAGE + 32), np.float32)  # + 32: rows must not share cache sets
+    weights = np.empty(scores.shape, like.dtype)
     mixed = np.empty((HEIGHT, values.shape[3]), np.float32)
     sums = np.empty(HEIGHT, np.float32)
     for job in jobs:
@@ -168,12 +177,12 @@ def _attention(
         for row in range(rows):
             token, head = divmod(first + row, group)
             for i in range(head_dim):
-                queries[row, i] = q[token, kv_head * group + head, i] * np.float32(scale)
+                queries[row, i] = downcast(q[token, kv_head * group + head, i], like)
         _score(rows, queries, keys, seen, scores)
         for row in range(rows):
             own_end = positions[(first + row) // group] + 1
-            sums[row] = _weigh(scores[row], max(own_end - window, 0), own_end, seen)
-        _mix(rows, scores, values, seen, mixed)
+            sums[row] = _weigh(scores[row], scale, max(own_end - window, 0), own_end, seen, weights[row])
+        _mix(rows, weights, values, seen, mixed)
         for row in range(rows):
             token, head = divmod(first + row, group)
             inverse = np.float32(1) / sums[row]
@@ -186,8 +195,8 @@ def tuned(
 ) -> np.ndarray:
     q = floats(q, 3)
     check_pool(q, keys, values, layout)
-    if q.shape[1] % keys.shape[1] or (window or 0) < 0:
-        raise mismatch(f"attention with window {window}", q=q, keys=keys)
+    if q.shape[1] % keys.shape[1] or (window or 0) < 0 or scale <= 0:
+        raise mismatch(f"attention with scale {scale} and window {window}", q=q, keys=keys)
     out = np.empty_like(q)
     tiles = _tiles(layout, q.shape[1] // keys.shape[1])
     count = keys.shape[1] * len(tiles)
@@ -195,6 +204,7 @@ def tuned(
         count,
         as_bits(keys),
         as_bits(values),
+        factors_for(keys.dtype),
         q,
         tiles,
         layout.positions,

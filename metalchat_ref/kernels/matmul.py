@@ -15,6 +15,7 @@ from metalchat_ref.kernels.arrays import floats
 from metalchat_ref.kernels.pack import Packed
 from metalchat_ref.kernels.simd.jit import any_height, inline
 from metalchat_ref.kernels.simd.numbers import downcast
+from metalchat_ref.kernels.simd.pairs import factors_for, rows_per_load
 from metalchat_ref.kernels.simd.target import LANES
 from metalchat_ref.kernels.simd.words import Tile, height, load, multiply_add, reload, store
 from metalchat_ref.kernels.threads import Jobs, parallel, partition, pool
@@ -22,10 +23,6 @@ from metalchat_ref.kernels.tiling import Ahead, fetch, fetch_output, locate, loo
 
 HEIGHT = 6
 K_BLOCK_BYTES = 384 << 10  # this much of a panel stays in the L2 cache, beside the next; a longer one is cut up
-
-# What inputs are rounded to, and what a lane of them is read as. As arrays, which numba takes far quicker than dtypes.
-FLOATS = np.empty(0, np.float32), np.empty(0, np.float32)
-PAIRS = np.empty(0, np.uint16), np.empty(0, np.uint32)
 
 
 def definition(x: np.ndarray, w: np.ndarray) -> np.ndarray:
@@ -42,7 +39,7 @@ def _tile(
         sums = reload(out, (m, p * LANES), sums)
     for k in range(*steps):
         fetch(height(sums), panels, p, k, ahead)
-        sums = multiply_add(sums, load(panels, (p, k, 0)), x, (m, k))
+        sums = multiply_add(sums, load(panels, (p, k, 0)), x, (m, k * rows_per_load(x)))
     store(out, (m, p * LANES), sums)
 
 
@@ -60,8 +57,7 @@ def _matmul(
     jobs: Jobs,
     panels: np.ndarray,
     x: np.ndarray,
-    rounded_as: np.ndarray,
-    read_as: np.ndarray,
+    like: np.ndarray,
     blocks: int,
     tiles: int,
     splits: int,
@@ -71,10 +67,9 @@ def _matmul(
 ) -> None:
     """Sums over the panels' words from `first` to `last`."""
     # Each thread rounds its own copy of the inputs that it needs, in rows of whole cache lines with an entry to spare.
-    rounded = np.empty((len(x), x.shape[1] // 32 * 32 + 32), rounded_as.dtype)
-    words = rounded.view(read_as.dtype)
+    rounded = np.empty((len(x), x.shape[1] // 32 * 32 + 32), like.dtype)
     ready = np.zeros(blocks * tiles, np.bool_)
-    per_word = words.itemsize // rounded.itemsize
+    per_word = rows_per_load(rounded)
     for job in jobs:
         p, its_tiles = locate(job, len(panels), tiles, splits)
         for tile in its_tiles:
@@ -83,7 +78,7 @@ def _matmul(
                 _round(x[m:end], rounded[m:end], first * per_word, last * per_word)
                 ready[tile] = True
             ahead = look_ahead(panels, p, (first, last), tile % tiles, tiles)
-            _tile(end - m, words, panels, out, m, p, (first, last), ahead)
+            _tile(end - m, rounded, panels, out, m, p, (first, last), ahead)
 
 
 @lru_cache(256)
@@ -93,11 +88,12 @@ def _k_blocks(words: int, itemsize: int, tiles: int) -> list[tuple[int, int]]:
     return [partition(words, k_block, count) for k_block in range(count)]
 
 
-def multiply_into(out: np.ndarray, x: np.ndarray, panels: np.ndarray) -> None:
+def multiply_into(out: np.ndarray, x: np.ndarray, w: Packed) -> None:
+    panels = w.panels
     blocks, tiles, splits = plan(len(x), HEIGHT, pool.threads)
-    rounded_as, read_as = PAIRS if panels.dtype == PAIRS[1].dtype else FLOATS
+    like = factors_for(w.format.dtype)
     for first, last in _k_blocks(panels.shape[1], panels.itemsize, tiles):
-        _matmul(blocks * len(panels) * splits, panels, x, rounded_as, read_as, blocks, tiles, splits, first, last, out)
+        _matmul(blocks * len(panels) * splits, panels, x, like, blocks, tiles, splits, first, last, out)
 
 
 def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
@@ -111,5 +107,5 @@ def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
     if w.format.quantised:
         matmul_int.multiply_into(out, x, w)
     else:
-        multiply_into(out, x, panels)
+        multiply_into(out, x, w)
     return out[:, : w.shape[0]]

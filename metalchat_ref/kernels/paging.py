@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 from metalchat_ref.errors import InputError
 from metalchat_ref.kernels.arrays import aligned, floats, mismatch
 from metalchat_ref.kernels.simd.numbers import BF16, BIT_DTYPES, F16, FLOAT32, as_bits, downcast
+from metalchat_ref.kernels.simd.target import BF16_DOT
 from metalchat_ref.kernels.threads import Jobs, parallel
 
 PAGE = 64
@@ -53,10 +54,10 @@ class AttentionMetadata:
 
 
 def cache_dtype(precision: str) -> np.dtype:
-    """Keys and values take 16 bits, except in the exact mode."""
+    """Keys and values take 16 bits, except in the exact mode: bfloat16 where that multiplies twice as fast."""
     if precision == "f32":
         return FLOAT32
-    return F16 if F16 in BIT_DTYPES else BF16
+    return BF16 if BF16_DOT or F16 not in BIT_DTYPES else F16
 
 
 def new_pool(pages: int, heads: int, head_dim: int, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:

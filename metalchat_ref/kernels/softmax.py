@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 
 from metalchat_ref.kernels.arrays import floats
 from metalchat_ref.kernels.simd.jit import INNER, inline
-from metalchat_ref.kernels.simd.numbers import bits_to_float, float_to_bits
+from metalchat_ref.kernels.simd.numbers import bits_to_float, downcast, float_to_bits
 from metalchat_ref.kernels.simd.target import LANES
 from metalchat_ref.kernels.simd.words import add, load, reduce_sum, zeros
 from metalchat_ref.kernels.threads import Jobs, parallel
@@ -45,33 +45,34 @@ def _ordered(number: np.int32) -> np.int32:
 
 
 @inline
-def exponentiate(row: np.ndarray) -> np.float32:
-    """Replace the scores in `row` by exp(score - largest), and return their sum."""
+def exponentiate(scores: np.ndarray, scale: np.float32, weights: np.ndarray) -> np.float32:
+    """Set `weights` to exp((score - largest) * scale), rounded to their own dtype, and return their sum."""
     top = np.int32(-(2**31))
-    for i in range(len(row)):
-        top = max(top, _ordered(float_to_bits(row[i])))
+    for i in range(len(scores)):
+        top = max(top, _ordered(float_to_bits(scores[i])))
     largest = bits_to_float(_ordered(top))
-    for i in range(len(row)):
-        row[i] = exp(row[i] - largest)
-    whole = len(row) - len(row) % LANES
+    for i in range(len(scores)):
+        weights[i] = downcast(exp((scores[i] - largest) * scale), weights)
+    whole = len(scores) - len(scores) % LANES
     lanes = zeros(1)
     for i in range(0, whole, LANES):
-        lanes = add(lanes, load(row, (i,)))
+        lanes = add(lanes, load(weights, (i,)))
     result = reduce_sum(lanes)
-    for i in range(whole, len(row)):
-        result += row[i]
+    for i in range(whole, len(scores)):  # only float32 weights may end so
+        result += weights[i]
     return result
 
 
 @parallel
-def _softmax(jobs: Jobs, rows: np.ndarray) -> None:
+def _softmax(jobs: Jobs, rows: np.ndarray, out: np.ndarray) -> None:
     for t in jobs:
-        scale = f32(1) / exponentiate(rows[t])
+        inverse = f32(1) / exponentiate(rows[t], f32(1), out[t])
         for i in range(rows.shape[1]):
-            rows[t, i] *= scale
+            out[t, i] *= inverse
 
 
 def tuned(x: np.ndarray) -> np.ndarray:
-    rows = floats(x.reshape(-1, x.shape[-1]), 2).copy()
-    _softmax(len(rows), rows)
-    return rows.reshape(x.shape)
+    rows = floats(x.reshape(-1, x.shape[-1]), 2)
+    out = np.empty_like(rows)
+    _softmax(len(rows), rows, out)
+    return out.reshape(x.shape)

@@ -55,6 +55,7 @@ class Inputs:
         keys, values, layout = self._cache(**cache)
         Dh = cache["Dh"]
         q = self.normal(len(layout.slot_mapping), H, Dh) * size
+        q = q.astype(self.cache_dtype).astype(np.float32)  # a kernel may round them so, which would blur large scores
         return q, keys, values, layout, scale or Dh**-0.5, window or None
 
     def _cache(

@@ -8,7 +8,7 @@ how much of each this machine has, measured with the same intrinsics that the ke
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -112,10 +112,16 @@ def _seconds(threads: int, kernel: Callable[..., None], *args: np.ndarray) -> fl
         return seconds_per_call(call)
 
 
-def bandwidth(threads: int) -> float:
-    """Bytes a second that this many threads read from memory."""
+@lru_cache(1)  # getting the memory can take seconds, in which the bandwidth drifts
+def _beyond_caches(threads: int) -> np.ndarray:
     shares = aligned((threads, BEYOND_CACHES // (4 * LANES * threads) * LANES), np.float32)
     shares.fill(1)  # untouched memory is all one page of zeros, which would stay in the cache
+    return shares
+
+
+def bandwidth(threads: int) -> float:
+    """Bytes a second that this many threads read from memory."""
+    shares = _beyond_caches(threads)
     return shares.nbytes / _seconds(threads, _read, shares, np.empty(threads, np.float32))
 
 

@@ -174,6 +174,7 @@ SPECS = {
         floats=lambda T, H, Dh, sequences=1, **_: 2 * sequences * T * H * Dh,
         cache_entries=lambda T, G, Dh, cached, **_: 2 * (cached + T) * G * Dh,
         tolerance=1e-4,
+        rounded=dict.fromkeys(("f16", "bf16", "q8", "q4"), 3e-3),  # the softmax's weights, to the cache's 16 bits
         usual_size=lambda q, keys, values, *_: np.abs(values).max(),
     ),
     "activation": Spec(

@@ -12,8 +12,8 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
 from metalchat_ref.kernels.arrays import FLOAT32
-from metalchat_ref.kernels.simd.products import F32, I16, I32, Values, Word, vector
-from metalchat_ref.kernels.simd.target import F16_LOADS
+from metalchat_ref.kernels.simd.products import F32, I16, I32, BFloat, Values, Word, vector
+from metalchat_ref.kernels.simd.target import BF16_DOT, F16_LOADS
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 F16 = np.dtype(np.float16)
@@ -53,6 +53,8 @@ def downcast(_: Context, number: types.Number, like: types.Array) -> Word:
     """A float32, rounded to the nearest entry that the array of bits `like` can hold."""
 
     def generate(context: BaseContext, b: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        if like.dtype == types.uint16 and BF16_DOT:
+            return b.bitcast(b.fptrunc(args[0], BFloat()), I16)
         if like.dtype == types.uint16:
             whole = b.bitcast(args[0], I32)
             half_up = b.add(I32(0x7FFF), b.and_(b.lshr(whole, I32(16)), I32(1)))  # ties go to the even neighbour

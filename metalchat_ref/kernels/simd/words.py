@@ -53,6 +53,12 @@ def address(
     return cgutils.get_item_pointer(context, b, array_type, context.make_array(array_type)(context, b, args[at]), index)
 
 
+def read_row(context: BaseContext, b: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+    """LANES entries from array[index] on, as they are stored, where the first two arguments are array and index."""
+    row = vector(context.get_data_type(signature.args[0].dtype))
+    return b.load(b.bitcast(address(context, b, signature, args, 0), row.as_pointer()), align=1)
+
+
 def _rows(b: ir.IRBuilder, tile: ir.Value) -> list[ir.Value]:
     return [b.extract_value(tile, r) for r in range(tile.type.count)]
 
@@ -72,8 +78,7 @@ def load(_: Context, array: types.Array, index: types.BaseTuple) -> Word:
     kind = PACKED.get(array.dtype, "float")
 
     def generate(context: BaseContext, b: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        first = address(context, b, signature, args, 0)
-        row = b.load(b.bitcast(first, vector(context.get_data_type(array.dtype)).as_pointer()), align=1)
+        row = read_row(context, b, signature, args)
         return cgutils.pack_array(b, [as_float32(b, row, array.dtype) if kind == "float" else row])
 
     return Tile(kind, 1)(array, index), generate
@@ -116,14 +121,15 @@ def broadcast(_: Context, like: Tile, x: types.Array, index: types.BaseTuple) ->
 def multiply_add(_: Context, sums: Tile, w: Tile, x: types.Array, index: types.BaseTuple) -> Word:
     """sums[r] + w * x[m + r, k] for every row r, where index is (m, k). `w` is one row for all, or a row for each.
 
-    Where a lane holds several numbers, * is their dot product: see `products.py`.
+    Where a lane holds several numbers, * is their dot product with as many from x[m + r, k] on: see `products.py`.
     """
 
     def generate(context: BaseContext, b: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         rows = _rows(b, args[0])
         weights = _rows(b, args[1])
         for r, row in enumerate(rows):
-            entry = products.splat_input(b, b.load(address(context, b, signature, args, 2, r)))
+            lane = b.bitcast(address(context, b, signature, args, 2, r), weights[0].type.element.as_pointer())
+            entry = products.splat_input(b, b.load(lane, align=2))
             rows[r] = products.finish(b, products.BY_KIND[w.kind](b, row, weights[r % w.rows], entry))
         return cgutils.pack_array(b, rows)
 

@@ -102,6 +102,9 @@ class TokenMasks:
     def _allowed(self, state: int) -> np.ndarray:
         """bool (V,)."""
         vocabulary = self.vocabulary
+        alike = self.automaton.without_far_bounds(state, reach=len(vocabulary.trie.levels))  # the longest token
+        if alike != state:
+            return self.allowed(alike)
         allowed = vocabulary.is_text & (vocabulary.trie.read(self.automaton, state) != DEAD)
         if self.automaton.accepts(state):
             # A token that is no start of more may end the text: "." after "1", of the choices "1" and "10".

@@ -10,9 +10,9 @@ and its row of the table is filled when it is first left.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cache
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,7 @@ class Choice:
         self.options = options
 
 
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(NamedTuple):
     rule: "Rule"
     least: int = 0
     most: float = inf
@@ -133,6 +132,14 @@ class Automaton:
                 self._fill(state)
             following = self.table.take(places)
         return following
+
+    def without_far_bounds(self, state: int, reach: int) -> int:
+        """A state that reads any `reach` bytes as this one does. It is the same at each step towards a distant bound."""
+
+        def unbounded(rule: Rule) -> Rule:
+            return rule._replace(most=inf) if isinstance(rule, Repeat) and rule.most >= reach else rule
+
+        return self._number(tuple(tuple(map(unbounded, stack)) for stack in self.states[state]))
 
     def _fill(self, state: int) -> None:
         remaining: dict[int, list[Stack]] = defaultdict(list)

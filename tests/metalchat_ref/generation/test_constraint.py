@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 
 from metalchat_ref import InputError, Tokenizer
 from metalchat_ref.generation.drafting import Lookup
-from metalchat_ref.generation.grammar import DEAD, START
+from metalchat_ref.generation.grammar import DEAD, START, Repeat, Sequence
 from metalchat_ref.generation.model import Model
 from metalchat_ref.generation.samplers import TopK
 from metalchat_ref.generation.schema import grammar_of
@@ -57,6 +57,15 @@ def test_every_reply_that_ends_by_itself_validates(family):
 def allowed_after(schema, text):
     masks = gambler("byte-level").vocabulary.masks(grammar_of(schema))
     return masks.allowed(masks.automaton.read(START, text))
+
+
+@pytest.mark.parametrize("beyond", [-2, -1, 0, 1, 50])
+def test_a_bound_near_the_longest_tokens_length_is_exact(beyond):
+    vocabulary = gambler("byte-level").vocabulary
+    most = max(map(len, vocabulary.texts)) + beyond
+    masks = vocabulary.masks(Sequence(Repeat(frozenset(range(256)), 1, most + 1), b"\xff"))
+    fits = [id > 16 and len(text) <= most for id, text in enumerate(vocabulary.texts)]
+    assert masks.allowed(masks.automaton.read(START, b"a")).tolist() == fits
 
 
 @pytest.mark.parametrize("text", [b"", b'{"', b'{"a": "x', b'{"a": "\xf0\x9f', b'{"a": "x", "b": [1'])

@@ -44,11 +44,13 @@ class Sandbox(SandboxedEnvironment):
     def load(self, source: str, rewrite: Callable[[nodes.Template], nodes.Node] = lambda tree: tree) -> Template:
         """Compile a template for `render`, or raise a TemplateSyntaxError."""
         try:
-            return self.from_string(Limits().visit(rewrite(self.parse(source))))
+            template = self.from_string(Limits().visit(rewrite(self.parse(source))))
         except (RecursionError, SyntaxError, MemoryError):  # Python's own limits, since Jinja compiles to Python
             raise TemplateSyntaxError("the template is nested too deeply", 1) from None
         except ValueError as error:  # a number of too many digits
             raise TemplateSyntaxError(str(error), 1) from None
+        template.globals = dict(template.globals)  # copying Jinja's ChainMap would be a third of a short rendering
+        return template
 
     def call(self, context: Context, function: Any, /, *arguments: object, **keywords: object) -> Any:
         check_time(context)

@@ -134,7 +134,7 @@ class Automaton:
         return following
 
     def without_far_bounds(self, state: int, reach: int) -> int:
-        """A state that reads any `reach` bytes as this one does. It is the same at each step towards a distant bound."""
+        """A state that reads any `reach` bytes as this one does. It stays the same while a bound is far off."""
 
         def unbounded(rule: Rule) -> Rule:
             return rule._replace(most=inf) if isinstance(rule, Repeat) and rule.most >= reach else rule

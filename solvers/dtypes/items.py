@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, ValidationInfo, field_validator
 
 
 class MessageRole(StrEnum):
@@ -51,7 +51,7 @@ class InputTextContent(Part):
 class OutputTextContent(Part):
     type: str = "output_text"
     text: str
-    annotations: list = []
+    annotations: list = Field(default_factory=list)
     logprobs: Any = None
 
 

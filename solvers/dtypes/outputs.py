@@ -85,8 +85,8 @@ class SolverTrace(Record):
     """A solver's output in the format `open_responses`."""
 
     trace: Trace = Field(default_factory=Trace)
-    raw_outputs: list[RawOutput] = []
-    direct_ios: list = []
+    raw_outputs: list[RawOutput] = Field(default_factory=list)
+    direct_ios: list = Field(default_factory=list)
 
     @property
     def items(self) -> list[Item]:
@@ -125,7 +125,7 @@ class SingleSolverOutput(Record):
 
     messages: list[SerializeAsAny[ChatCompletionInputMessage]]
     output: Annotated[ChatCompletionModelOutput | None, BeforeValidator(_recast)]
-    direct_ios: list = []
+    direct_ios: list = Field(default_factory=list)
 
     @property
     def trace(self) -> Trace:
@@ -154,7 +154,7 @@ TraceFormat = Literal["open_responses", "latticeflow"]
 class SampleScore(Record):
     values: dict[str, Any]
     metadata: dict[str, Any] | None = None
-    direct_ios: list = []
+    direct_ios: list = Field(default_factory=list)
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name] if name in self.values else super().__getitem__(name)

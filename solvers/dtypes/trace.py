@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+from pydantic import Field
+
 from solvers.dtypes.items import FunctionCall, FunctionCallOutput, Item, Items, Message, Record, last_text, messages_of
 
 
 class Trace(Record):
     FORMAT: str = "open_responses"
-    items: Items = []
+    items: Items = Field(default_factory=list)
     metadata: Any = None
     events: Any = None
     span_id: str | None = None

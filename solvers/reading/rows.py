@@ -74,6 +74,8 @@ class Row(Fields):
         return self[matches[0]]
 
     def __getattr__(self, name: str) -> JSON:
+        if name.startswith("__") and name not in self:  # Python's own questions, which each copy asks
+            raise AttributeError(name)
         try:
             return self[name]
         except KeyError as error:

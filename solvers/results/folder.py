@@ -37,10 +37,15 @@ class Folder:
         self.lines: dict[Trial, list[str]] = {}  # of the trials that have their replies
         self.unscored: set[Trial] = set()  # those among them that lack a score
 
-    def save(self, trial: Trial, lines: list[str]) -> None:
-        with (self.path / (SAMPLES if lines else DROPPED)).open("ab") as file:
-            file.write("".join(f"{line}\n" for line in lines or [_dropped(trial)]).encode())
-        self.lines[trial] = lines
+    def save(self, finished: dict[Trial, list[str]]) -> None:
+        self.lines |= finished
+        self._append(SAMPLES, self.lines_of(finished))
+        self._append(DROPPED, [_dropped(trial) for trial in finished if not finished[trial]])
+
+    def _append(self, name: str, lines: list[str]) -> None:
+        if lines:
+            with (self.path / name).open("ab") as file:
+                file.write("".join(f"{line}\n" for line in lines).encode())
 
     def lines_of(self, trials: Iterable[Trial]) -> list[str]:
         return [line for trial in trials for line in self.lines[trial]]

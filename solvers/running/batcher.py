@@ -10,7 +10,7 @@ set a `signal.alarm`, and can be stopped by Ctrl-C.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ from solvers.sample import Trial, score, solve
 from solvers.task import Task
 
 T = TypeVar("T")
-Save = Callable[[Trial, list[str]], None]
+Save = Callable[[dict[Trial, list[str]]], None]  # takes the lines of some trials
 
 
 class Work(NamedTuple):
@@ -95,24 +95,29 @@ class Batcher:
                 # Daemons, and so no ThreadPoolExecutor: a snippet that never returns must not outlast Ctrl-C.
                 threading.Thread(target=self._work, args=[waiting], daemon=True).start()
             while self.progress.done < self.progress.total:
-                for message in self._messages():
+                for message in self._receive():
                     self._handle(message)
                 tokens = self.engines.step()
                 self.progress.tokens += tokens
                 watch(self.progress)
         except KeyboardInterrupt:
-            for message in self._messages():
-                if isinstance(message, TrialDone):  # keep what has finished
-                    self._handle(message)
+            self._receive()  # to keep what has finished
             raise
         finally:
             self._close()
 
-    def _messages(self) -> Iterator[Message]:
-        """Those that are in the inbox now. With nothing else to do, wait a moment for one."""
+    def _receive(self) -> list[Message]:
+        """Empty the inbox, and save the finished trials. With nothing else to do, wait a moment for a message."""
+        messages = []
         with suppress(Empty):
             for _ in range(self.inbox.qsize() or 1):
-                yield self.inbox.get(timeout=0 if self.engines.requests else 0.1)
+                messages.append(self.inbox.get(timeout=0 if self.engines.requests else 0.1))
+        finished = {message.trial: message.lines for message in messages if isinstance(message, TrialDone)}
+        self.save(finished)
+        self.progress.done += len(finished)
+        for trial in finished:
+            del self.progress.running[trial]
+        return messages
 
     def _handle(self, message: Message) -> None:
         match message:
@@ -129,10 +134,6 @@ class Batcher:
                     raise
                 except BaseException as error:  # even `exit()` fails only its sample
                     message.future.set_exception(error)
-            case TrialDone():
-                self.save(message.trial, message.lines)
-                self.progress.done += 1
-                del self.progress.running[message.trial]
             case BaseException():
                 raise message
 

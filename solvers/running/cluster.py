@@ -53,9 +53,8 @@ def run_on_cluster(address: str, plan: Plan, work: list[Work], progress: Progres
                 raise OSError(f"the cluster at {address} failed: {error}") from None
             future.release()  # or Dask would compute it again when its worker dies
             progress.tokens += tokens
-            for trial, lines in results.items():
-                save(trial, lines)
-                progress.done += 1
+            save(results)
+            progress.done += len(results)
 
 
 def run_chunk(chunk: bytes, run: bytes) -> tuple[dict[Trial, list[str]], int]:
@@ -65,7 +64,7 @@ def run_chunk(chunk: bytes, run: bytes) -> tuple[dict[Trial, list[str]], int]:
     work = pickle.loads(chunk)
     results: dict[Trial, list[str]] = {}
     progress = Progress(len(work))
-    Batcher(tasks, models, progress, results.__setitem__).run(work)
+    Batcher(tasks, models, progress, results.update).run(work)
     return results, progress.tokens
 
 

@@ -31,6 +31,11 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
+def read_source(path: Path, limit: int = MAX_BYTES) -> str:
+    """A template, YAML or Python. CRLF becomes LF, so that its digest is the same on Windows."""
+    return read_text(path, limit).replace("\r\n", "\n")
+
+
 def read_json(path: Path) -> dict[str, JSON]:
     text = read_text(path)
     try:
@@ -75,5 +80,5 @@ def digest(path: Path) -> str:
 
 
 def text_digest(text: str) -> str:
-    """The SHA-256 of a text's UTF-8."""
-    return hashlib.sha256(text.encode()).hexdigest()
+    """The SHA-256 of a text's UTF-8. Text from JSON may hold half a character."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

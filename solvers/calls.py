@@ -6,7 +6,6 @@ so their calls are numbered apart for each prompt and options: only calls that a
 """
 
 import asyncio
-import hashlib
 import json
 import threading
 from collections import defaultdict
@@ -18,6 +17,7 @@ from itertools import count
 from typing import Any, NamedTuple, Unpack, cast
 
 from metalchat_ref.errors import InputError, warn_once
+from metalchat_ref.files import text_digest
 from metalchat_ref.generation.messages import ChatMessage
 from metalchat_ref.generation.options import SamplingOptions
 from metalchat_ref.generation.request import Completion
@@ -41,6 +41,7 @@ Submit = Callable[[Prompt, SamplingOptions], Future]  # all that a model has to 
 # A role is a task's place for a model, which a run fills. It is named by the task's key, such as "judge".
 UNDER_TEST = ""  # the role of the model under test, which has no key
 CUT = ("length", "context")  # the finish reasons of a reply that had more to say
+SHOWN = ("name", "tool_calls", "reasoning_content")  # what a model sees of a message, besides its role and content
 DATE = datetime(2024, 7, 26)  # today, for every chat template. Llama 3's falls back on the same day.
 
 
@@ -68,7 +69,7 @@ class ModelClient:
         # The sample's own thread makes its calls in a fixed order. Others race, so theirs go by what they ask.
         series = () if caller is self.thread else (role, json.dumps([prompt, options] if options else prompt))
         which = json.dumps([self.sampling["seed"], *self.trial, *series, next(self.counters[series])])
-        seed = int.from_bytes(hashlib.sha256(which.encode()).digest()[:8]) >> 1
+        seed = int(text_digest(which)[:16], 16) >> 1  # 63 bits
         sampling = self.sampling.copy()
         if role != UNDER_TEST:
             sampling.pop("schema", None)  # a simulated user does not answer in the task's JSON
@@ -168,7 +169,7 @@ class Predictor:
                 case dtypes.Message() if id(item) in own:  # only this keeps its thought and its control tokens
                     chat.append(own[id(item)].message)
                 case dtypes.Message():
-                    extras = {key: item[key] for key in ("name", "tool_calls", "reasoning_content") if item.get(key)}
+                    extras = {key: value for key, value in (item.model_extra or {}).items() if key in SHOWN and value}
                     message = {"role": item.role.value, "content": _content(item.content), **extras}
                     chat.append(cast(ChatMessage, message))
                 case dtypes.FunctionCall():

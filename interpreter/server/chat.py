@@ -171,7 +171,7 @@ class ChatChoice:
     def _logprobs(self) -> dict[str, JSON]:
         content = []
         for token, logprob, top in self.request.logprobs[self.logprobs_read : len(self.request.tokens)]:
-            alternatives = [self._token(*each) for each in top[: self.parameters.top_logprobs]]
+            alternatives = [self._token(*each) for each in top]
             content.append(self._token(token, logprob) | {"top_logprobs": alternatives})
         self.logprobs_read += len(content)
         return {"content": content, "refusal": None}

@@ -6,14 +6,13 @@ A template prints whatever it is given, a Python repr included, so whatever is n
 Read `chat.py` next.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Required, Self, TypedDict, cast
 
 from metalchat_ref.errors import InputError, error_context
-from metalchat_ref.files import JSON
+from metalchat_ref.files import JSON, text_digest
 from metalchat_ref.generation.thinking import CLOSE, OPEN
 
 TEXT_PARTS = ("text", "input_text", "output_text")
@@ -139,7 +138,7 @@ def _call_id(id: object) -> str:
     """An id only pairs a call with its result. Mistral's templates insist on nine letters or digits."""
     if isinstance(id, str) and re.fullmatch("[a-zA-Z0-9]{9}", id):
         return id
-    return hashlib.sha256(ascii(id).encode()).hexdigest()[:9]
+    return text_digest(ascii(id))[:9]
 
 
 def _list(key: str, value: JSON) -> Sequence[JSON]:

@@ -1,6 +1,5 @@
 """Which rows a task runs on: the files that its dataset keys stand for, paired up, named and thinned out."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metalchat_ref.errors import InputError, error_context, listed
-from metalchat_ref.files import JSON, digest
+from metalchat_ref.files import JSON, digest, text_digest
 from solvers.planning.schema import DatasetFile
 from solvers.planning.spec import digest_of
 from solvers.planning.tasks import TaskSpec
@@ -93,7 +92,7 @@ class Datasets:
             rows = [Row({slot: table[i] for slot, table in paired.items()}) for i in range(len(ids))]
         order = list(range(len(ids)))
         if task.specification.subsampling == "random":  # a fixed order, so that a larger limit extends a smaller one
-            order.sort(key=lambda i: hashlib.sha256(str(ids[i]).encode()).digest())
+            order.sort(key=lambda i: text_digest(str(ids[i])))
         bound = [(key, files[slot].path.name) for slot, key in task.datasets.items()]
         return Samples(
             by_id=dict(zip(ids, rows, strict=True)),

@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from metalchat_ref.errors import InputError, warn
-from metalchat_ref.files import JSON, read_text, text_digest
+from metalchat_ref.files import JSON, read_source, text_digest
 
 MAX_BYTES = 1 << 20  # of one file
 MAX_DEPTH = 64  # of nesting, through aliases and $ref too, which is what ends a cycle
@@ -67,7 +67,7 @@ class Documents:
         return root and self._value(root, path, depth, skip)
 
     def _text(self, path: Path) -> str:
-        text = read_text(path, MAX_BYTES).replace("\r\n", "\n")
+        text = read_source(path, MAX_BYTES)
         self.digests[path] = text_digest(text)
         self.expanded += len(text)
         return text

@@ -17,7 +17,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 from uuid import uuid4
 
-from metalchat_ref.files import read_text, text_digest
+from metalchat_ref.files import read_source, text_digest
 from metalchat_ref.usercode import run_source
 from solvers import dtypes
 
@@ -118,7 +118,7 @@ def _read(top: str, folders: list[Path]) -> dict[str, tuple[Path, str]]:
             parts = file.relative_to(folder).with_suffix("").parts
             for depth in range(1, len(parts)):  # a package needs no __init__.py
                 sources.setdefault(".".join(parts[:depth]), (folder.joinpath(*parts[:depth], "__init__.py"), ""))
-            sources[".".join(parts).removesuffix(".__init__")] = file, read_text(file).replace("\r\n", "\n")
+            sources[".".join(parts).removesuffix(".__init__")] = file, read_source(file)
         return sources
     return {}
 

@@ -16,10 +16,9 @@ from typing import cast
 
 from metalchat_ref.errors import InputError, warn
 from metalchat_ref.files import JSON, read_json
-from solvers.dtypes import SampleScore
 from solvers.planning.spec import RunSpec, digest_of
 from solvers.results.folder import SAMPLES, SUMMARY, read_spec
-from solvers.results.lines import StoredRow
+from solvers.results.lines import StoredRow, scores_by_sample
 from solvers.results.paired import paired
 from solvers.results.summary import Summary
 from solvers.sample import SampleId
@@ -46,7 +45,7 @@ class Side:
         return self.summary["tasks"][self.task]
 
     @cached_property
-    def rows(self) -> list[dict[str, JSON]]:
+    def rows(self) -> list[StoredRow]:
         return [json.loads(line) | {"solver_output": None} for line in self.lines]
 
     @cached_property
@@ -68,14 +67,9 @@ class Side:
 
     def _fields(self, scorer: str) -> Fields:
         """Each of the scorer's numeric fields, with its trials reduced."""
-        by_row = defaultdict(list)
-        for row in self.rows:
-            if scorer in row["scores"] and not row.get("excluded"):
-                score = SampleScore(values=row["scores"][scorer], metadata=row["metadata"].get(scorer))
-                by_row[row["source_id"], row["part"]].append(score)
         trials = Trials(score_aggregators=self.info.get("aggregators", []))
         fields: Fields = defaultdict(lambda: defaultdict(list))
-        for (id, _), scores in by_row.items():
+        for (id, _), scores in scores_by_sample(self.rows, scorer).items():
             for field, value in fields_of(trials.reduce(scores)).items():
                 if isinstance(value, int | float):
                     fields[field][id].append(value)

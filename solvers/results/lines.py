@@ -1,12 +1,13 @@
 """A trial's results as lines of samples.jsonl, and back. Read `folder.py` next."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from typing import NotRequired, TypedDict
 
 from metalchat_ref.files import JSON
 from solvers.calls import log_entry
-from solvers.dtypes import SingleSolverOutput, SolverOutput, SolverTrace
+from solvers.dtypes import SampleScore, SingleSolverOutput, SolverOutput, SolverTrace
 from solvers.dtypes.plain import to_json
 from solvers.reading.rows import Row
 from solvers.sample import SampleError, SampleId, SampleResult, Trial, describe
@@ -67,6 +68,19 @@ def _stored(result: SampleResult, part: int, parts: int) -> StoredRow:
 
 def trial_of(stored: StoredRow) -> Trial:
     return Trial(stored["task"], stored["source_id"], stored["trial"])
+
+
+def score_of(stored: StoredRow, scorer: str) -> SampleScore:
+    return SampleScore(values=stored["scores"][scorer], metadata=stored["metadata"].get(scorer))
+
+
+def scores_by_sample(rows: list[StoredRow], scorer: str) -> dict[tuple[SampleId, int], list[SampleScore]]:
+    """For each part of each sample, the scores of its trials that count."""
+    by_sample = defaultdict(list)
+    for row in rows:
+        if scorer in row["scores"] and "excluded" not in row:
+            by_sample[row["source_id"], row["part"]].append(score_of(row, scorer))
+    return by_sample
 
 
 def without_scores(line: str) -> str:

@@ -1,7 +1,6 @@
 """From a run's stored rows to summary.json. Read `report.py` next."""
 
 import json
-from collections import defaultdict
 from dataclasses import asdict
 from typing import TypedDict
 
@@ -11,7 +10,7 @@ from solvers.calls import UNDER_TEST
 from solvers.dtypes import SampleScore
 from solvers.planning.plan import Plan
 from solvers.results.folder import FORMAT_VERSION, Folder
-from solvers.results.lines import StoredRow
+from solvers.results.lines import StoredRow, score_of, scores_by_sample
 from solvers.results.whole import finished_rows
 from solvers.sample import SampleError, recording
 from solvers.scoring.base import Scorer
@@ -66,7 +65,7 @@ def _check_aggregators(definition: Definition, rows: list[StoredRow]) -> None:
     """What a snippet gives is known only now, and only if it has scored some row."""
     scorers = {key for row in rows for key in row["scores"]}
     if definition.aggregators and scorers and len(scorers) == len(definition.scorers):
-        scores = [_score(row, key) for row in rows for key in row["scores"]]
+        scores = [score_of(row, key) for row in rows for key in row["scores"]]
         definition.check_aggregators({field for score in scores for field in fields_of(score)})
 
 
@@ -83,17 +82,10 @@ def _counts(rows: list[StoredRow]) -> dict[str, int]:
     }
 
 
-def _score(row: StoredRow, scorer: str) -> SampleScore:
-    return SampleScore(values=row["scores"][scorer], metadata=row["metadata"].get(scorer))
-
-
 def _measure(
     scorer: Scorer, definition: Definition, rows: list[StoredRow], errors: list[SampleError]
 ) -> list[MetricValue]:
-    by_sample = defaultdict(list)
-    for row in rows:
-        if scorer.key in row["scores"] and "excluded" not in row:
-            by_sample[row["source_id"], row["part"]].append(_score(row, scorer.key))
+    by_sample = scores_by_sample(rows, scorer.key)
     every_trial = [score for scores in by_sample.values() for score in scores]
     trial_fields = {field for score in every_trial for field in fields_of(score)}
 

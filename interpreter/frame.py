@@ -131,6 +131,8 @@ class Reply:
                     return calls[:end] + meant
             start = _last_string_value(calls, end)
             string = calls[start:end]
+            if best in self.request.eos and _holds_the_calls_end(string):
+                return calls[:end]
             if start not in whole and _may_go_on(string + decode([best])):
                 reply = self.model.generate(history[:place], max_tokens=LOOK_AHEAD)
                 if MORE_THAN_A_STRING.match(string + reply.text, partial=reply.finish_reason == "length"):
@@ -149,3 +151,9 @@ def _may_go_on(text: str) -> bool:
     """Whether it starts with a string that seems to have ended, though nothing yet shows that it has."""
     string = STRING.match(text)
     return bool(string and string["end"] and MORE_THAN_A_STRING.match(text, partial=True))
+
+
+def _holds_the_calls_end(text: str) -> bool:
+    """Whether it starts with a string that is still open past `"}}`. A lone quote, as in `"2"x4"`, leaves it so."""
+    string = STRING.match(text)
+    return bool(string and not string["end"] and regex.search(r'"\s*\}\s*\}', text))

@@ -242,3 +242,11 @@ def test_a_slip_after_a_whole_string_is_still_mended(rest):
 def test_a_string_that_is_too_long_is_an_error_and_is_not_cut_to_fit():
     [statement] = framed('{"name": "f", "arguments": {"v": "Lisbon"}}', {"v": {"type": "string", "maxLength": 3}})
     assert "'Lisbon' is too long" in statement.error
+
+
+def test_a_lone_inner_quote_does_not_pull_the_calls_end_into_the_string():
+    chat = insisting('{"name": "f", "arguments": {"v": "a 2"x4 plank"}}', ['"}', "}"])
+    chat.declare_command(declaration("f", {"v": {"type": "string"}}), str)
+    chat.write(Message("user", "Go."))
+    [statement] = chat.command_scanner.scan(chat.read_text())
+    assert "not valid JSON" in statement.error

@@ -138,10 +138,12 @@ class Weights:
 
 
 def packed_bytes(packed: object) -> int:
-    """A user's `pack` may return several arrays, or an object that does not tell its size, which gives 0."""
-    if isinstance(packed, tuple | list):
-        return sum(map(packed_bytes, packed))
-    return getattr(packed, "nbytes", 0)
+    """A user's `pack` may return several arrays, in a container or as attributes. Where none is found, this is 0."""
+    if hasattr(packed, "nbytes"):
+        return packed.nbytes
+    if isinstance(packed, tuple | list | dict):
+        return sum(map(packed_bytes, packed.values() if isinstance(packed, dict) else packed))
+    return sum(getattr(each, "nbytes", 0) for each in getattr(packed, "__dict__", {}).values())
 
 
 class Checkpoint:

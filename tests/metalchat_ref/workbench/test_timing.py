@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -33,11 +34,12 @@ def test_timing_gives_the_seconds_of_a_call_on_a_scripted_clock(op, monkeypatch)
     assert 0 < workload.nbytes(1) < workload.nbytes(2)
 
 
-def test_packed_weights_in_several_arrays_count_as_their_sum(monkeypatch):
+@pytest.mark.parametrize("holder", [lambda **arrays: tuple(arrays.values()), dict, SimpleNamespace])
+def test_packed_weights_in_several_arrays_count_as_their_sum(holder, monkeypatch):
     def matmul(x, w):
         return x @ w[0].T
 
-    matmul.pack = lambda w: (w.astype("float16"), w.astype("int8"))
+    matmul.pack = lambda w: holder(halves=w.astype("float16"), integers=w.astype("int8"), rows=len(w))
     monkeypatch.setattr(timing, "RING_BYTES", 0)
     assert timing.Workload(NUMPY.replace(matmul=matmul), "matmul", CONFIG, "f32").nbytes(0) == 3 * WEIGHTS
 

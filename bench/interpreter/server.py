@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from bench.peers import gguf
 from bench.peers.checkpoint import Checkpoint
 from bench.peers.llama_cpp import LlamaCpp
 from metalchat_ref import load
@@ -27,6 +28,7 @@ from metalchat_ref.workbench.timing import interleave
 
 CLIENTS = 32
 WORDS = ["river", "stone", "market", "winter", "engine", "garden", "letter", "window", "doctor", "island", "bridge"]
+PROGRAMS = click.Path(exists=True, resolve_path=True, path_type=Path)
 GGUF_CACHE = Path.home() / ".cache" / "metalchat_ref" / "peers"
 
 
@@ -73,7 +75,7 @@ def main():
 @click.option("--precision", type=click.Choice(["bf16", "q8", "q4"]), default="bf16")
 @click.option("--tokens", default=32, help="In each reply.")
 @click.option("--rounds", default=3)
-@click.option("--llama-cpp", type=click.Path(exists=True, path_type=Path), help="The folder of its programs.")
+@click.option("--llama-cpp", type=PROGRAMS, help="The folder of its programs.")
 @click.option("--llama-cpp-flags", multiple=True, default=["-fa on"], help="Repeat it to compare settings.")
 def speed(name, precision, tokens, rounds, llama_cpp, llama_cpp_flags):
     """Tokens a second for 32 streaming clients, from the first request to the last token."""
@@ -103,7 +105,8 @@ def speed(name, precision, tokens, rounds, llama_cpp, llama_cpp_flags):
         port, _ = stack.enter_context(our_server(name, precision))
         runs = {"serve": timed(clients(port)), "generate_batch": timed(batch)}
         for flags in llama_cpp_flags if llama_cpp else ():
-            peer = LlamaCpp(Checkpoint(name, GGUF_CACHE), precision, model.transformer.threads, llama_cpp, {})
+            file = gguf.convert(Checkpoint(name, GGUF_CACHE), precision, llama_cpp)
+            peer = LlamaCpp(file, model.transformer.threads, llama_cpp, {})
             address = stack.enter_context(peer.server(f"-np {CLIENTS} -c {CLIENTS * (tokens + 128)} -cram 0 {flags}"))
             runs[f"llama-server {flags}"] = timed(clients(urlsplit(address).port))
         figures = interleave(runs, rounds, warm_up=False)

@@ -1,5 +1,5 @@
-"""The same work on this project, llama.cpp, OpenVINO GenAI and transformers: `python -m bench.peers`.
+"""The same work on this project and on its peers: `python -m bench.peers`.
 
 Read `rows.py` for what is measured and `stage.py` for how. Each contestant has a file: `ours.py`, `llama_cpp.py`,
-`openvino.py`, `transformers.py`. `results.py` keeps the figures; `page.py` and `chart.py` show them.
+`ik_llama_cpp.py`, `openvino.py`, `transformers.py`. `results.py` keeps the figures; `page.py` and `chart.py` show them.
 """

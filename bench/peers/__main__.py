@@ -22,8 +22,9 @@ from metalchat_ref import DEFAULT_MODEL
 from metalchat_ref.errors import InputError, printable
 
 ROOT = Path(__file__).parents[2]
-FOLDER = click.Path(file_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 PROGRAMS = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+PEERS = ["llama.cpp", "ik_llama.cpp", "OpenVINO", "transformers", "lm_eval"]
 MODELS = [DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
 
 
@@ -37,17 +38,20 @@ MODELS = [DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
 @click.option("--baseline", type=PROGRAMS, help="Another checkout of this project, to race against.")
 @click.option("--llama-cpp", type=PROGRAMS, envvar="LLAMA_CPP", help="The folder of its programs. Default: PATH.")
 @click.option("--llama-cpp-avx2", type=PROGRAMS, envvar="LLAMA_CPP_AVX2", help="The same, built for AVX2 only.")
+@click.option("--ik-llama-cpp", type=PROGRAMS, envvar="IK_LLAMA_CPP", help="The folder of that fork's programs.")
 @click.option("--llama-cpp-flags", type=(click.Choice(list(FLAGS)), str), multiple=True, help="Settings for a work.")
-@click.option("--without", type=click.Choice(["llama.cpp", "OpenVINO", "transformers", "lm_eval"]), multiple=True)
+@click.option("--without", type=click.Choice(PEERS), multiple=True, help="Leave a peer out; repeatable.")
 @click.option("--data", type=FOLDER, default="../shared/data", help="Public data: see docs/performance.md.")
 @click.option("--cache", type=FOLDER, default=Path.home() / ".cache/metalchat_ref/peers", help="For conversions.")
 @click.option("--out", type=FOLDER, help="For performance.json, .md and .svg. Default: docs; build with --smoke.")
+@click.option("--questions", type=click.IntRange(1), default=4, help="Of each of Spec-Bench's kinds; it has 40.")
+@click.option("--sample", type=click.IntRange(1), default=500, help="Rows of each set, for the accuracy.")
 @click.option("--rounds", type=click.IntRange(1), default=5, help="The most rounds for one comparison.")
 @click.option("--seconds", type=click.FloatRange(0), default=30, help="No new round that would end later than this.")
 @click.option("--smoke", is_flag=True, help="Tiny sizes and one round, to see that everything runs.")
 @click.option("--redraw", is_flag=True, help="Measure nothing: make the page and the chart from the JSON.")
 def main(rows: tuple, model: tuple, precision: tuple, out: Path | None, redraw: bool, **given: Any) -> None:
-    """Measure the ROWs, or all of them, beside llama.cpp, OpenVINO GenAI, transformers and lm-evaluation-harness."""
+    """Measure the ROWs, or all of them, beside llama.cpp and the other peers."""
     options = Options(**given)
     options.rounds = 1 if options.smoke else options.rounds
     file = (out or ROOT / ("build" if options.smoke else "docs")) / "performance.json"
@@ -86,8 +90,8 @@ def measure(row: str, stage: Stage, file: Path) -> None:
     for result in found:
         result.row, result.machine, result.date = row, machine(stage.options.threads), date.today().isoformat()
         results.merge(file, result)
-        cells = page.cells(result)
-        click.echo(printable(f"{row} ({perf_counter() - start:.0f} s): " + " | ".join(filter(None, cells))))
+        words = [result.model, result.precision, result.part, page.figure(result.ours), result.peer, page.cell(result)]
+        click.echo(printable(f"{row} ({perf_counter() - start:.0f} s): " + " | ".join(filter(None, words))))
     page.write(file)
 
 

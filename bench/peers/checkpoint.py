@@ -27,7 +27,7 @@ class Checkpoint:
     def __init__(self, name: str, cache: Path) -> None:
         self.repository = open_repository(name)
         identity = identify(self.repository)  # this downloads a Hub model's files
-        self.folder = self.repository.require("config.json").parent
+        self.folder = self.repository.require("config.json").parent.absolute()
         self.name = Path(name).resolve().name
         digests = json.dumps([identity[part] for part in ("config", "tokenizer", "weights")], sort_keys=True)
         self.cache = cache / f"{self.name}-{hashlib.sha256(digests.encode()).hexdigest()[:12]}"

@@ -10,21 +10,21 @@ from time import perf_counter
 from typing import Any
 
 from bench.peers import gsm8k
-from bench.peers.speed import CHAT_PROMPTS, Results, baseline, lane
+from bench.peers.likelihoods import formats
+from bench.peers.speed import PROMPT, Results, baseline, lane
 from bench.peers.stage import Lane, Stage
 
 
 def evaluation(stage: Stage) -> Results:
-    """Ours is the whole of `run_task`. The peers are handed the token ids of the same prompts."""
-    shots, rows = gsm8k.read(stage.data("gsm8k/test.jsonl"), stage.size(200, 3))
+    """Ours is the whole of `run_task`. llama.cpp is handed the token ids of the same prompts."""
+    shots, rows = gsm8k.read(stage.data("gsm8k/test.jsonl"), stage.size(100, 3))
     max_tokens = stage.size(128, 4)
     chats = [[*shots, {"role": "user", "content": row["question"]}] for row in rows]
     prompts = stage.contestant("ours").encode(chats)
-    work: dict[str, str] = {}
+    right: dict[str, int] = {}
 
     def record(name: str, seconds: float, replies: list[list[int]]) -> float:
-        right = gsm8k.correct(list(map(stage.tokenizer.decode, replies)), rows)
-        work[name] = f"{right} right in {sum(map(len, replies)):,} tokens"
+        right[name] = gsm8k.correct(list(map(stage.tokenizer.decode, replies)), rows)
         return seconds
 
     def ours(_: Any) -> float:
@@ -32,12 +32,12 @@ def evaluation(stage: Stage) -> Results:
             fresh.decode(2, 8, 64)  # loads the compiled kernels
             return record("ours", *fresh.evaluate(shots, rows, prompts, max_tokens))
 
-    def peer(name: str) -> Lane:
-        return lane(name, lambda program: record(name, *program.evaluate(prompts, max_tokens)))
+    def theirs(program: Any) -> float:
+        return record("theirs", *program.evaluate(prompts, max_tokens))
 
-    for result in stage.race("s", lane("ours", ours), peer("llama.cpp"), peer("transformers"), warm=False):
+    for result in stage.race("s", lane("ours", ours), lane("llama.cpp", theirs), warm=False):
         if result.ours:
-            result.note = f"{len(rows)} rows; ours {work['ours']}, theirs {work[result.peer]}"
+            result.note = f"{right['ours']} right; theirs {right['theirs']}"
         yield result
 
 
@@ -45,13 +45,13 @@ def weight_bytes(stage: Stage) -> Results:
     def megabytes(program: Any) -> float:
         return program.weight_bytes() / 1e6
 
-    return stage.race("MB", lane("ours", megabytes), lane("llama.cpp", megabytes), rounds=1, warm=False)
+    return stage.race("MB", lane("ours", megabytes), *formats(stage, megabytes), rounds=1, warm=False)
 
 
 def seconds_to_first_token(start: Callable[[], Any]) -> float:
     began = perf_counter()
     with closing(start()) as program:
-        program.first_token(CHAT_PROMPTS[0])
+        program.first_token(PROMPT)
         return perf_counter() - began
 
 
@@ -59,7 +59,8 @@ def warm_start(stage: Stage) -> Results:
     def starting(name: str) -> Lane:
         return lane(name, lambda _: seconds_to_first_token(lambda: stage.start(name)))
 
-    return stage.race("s", starting("ours"), starting("transformers"), warm=False)
+    peers = [starting("transformers")] if stage.precision == stage.model.dtype else []
+    return stage.race("s", starting("ours"), *peers, warm=False)
 
 
 def first_start(stage: Stage) -> Results:

@@ -1,21 +1,27 @@
 """The rows that score a given text: multiple choice, perplexity, and the KL divergence that quantising costs."""
 
 import json
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from bench.peers.gguf import CALIBRATED
 from bench.peers.llama_cpp import CHUNK
 from bench.peers.speed import RATE, Results, lane
 from bench.peers.stage import Lane, Stage
 from metalchat_ref.workbench.perplexity import read_ids
+from solvers.scoring.metrics import wilson
 
-QUESTIONS = ["piqa/validation.jsonl", "arc/easy.jsonl", "arc/challenge.jsonl"]
+QUESTIONS = {"PIQA": "piqa/validation.jsonl", "ARC-Easy": "arc/easy.jsonl", "ARC-Challenge": "arc/challenge.jsonl"}
 TEXT = "wikitext-2/test.txt"
 
 
+def read_rows(stage: Stage, *files: str) -> list[dict]:
+    return [json.loads(line) for file in files for line in stage.data(file).read_bytes().splitlines() if line.strip()]
+
+
 def multiple_choice(stage: Stage) -> Results:
-    lines = [line for name in QUESTIONS for line in stage.data(name).read_bytes().splitlines()]
-    rows = [json.loads(line) for line in lines[:: stage.size(60, 2000)]]
+    rows = read_rows(stage, *QUESTIONS.values())[:: stage.size(60, 2000)]
     accuracies: dict[str, float] = {}
 
     def choosing(name: str) -> Lane:
@@ -27,8 +33,20 @@ def multiple_choice(stage: Stage) -> Results:
 
     for result in stage.race("s", choosing("ours"), choosing("lm_eval"), warm=False):
         if result.ours:
-            result.note = f"{len(rows)} rows; acc {accuracies['ours']:.3f}, theirs {accuracies['lm_eval']:.3f}"
+            result.note = f"acc {accuracies['ours']:.3f}; theirs {accuracies['lm_eval']:.3f}"
         yield result
+
+
+def accuracy(stage: Stage) -> Results:
+    """Every precision is asked the same rows, evenly spaced in the file."""
+    ours = stage.contestant("ours")
+    for name, file in QUESTIONS.items():
+        rows = read_rows(stage, file)
+        count = min(stage.size(stage.options.sample, 3), len(rows))
+        _, share = ours.multiple_choice([rows[i * len(rows) // count] for i in range(count)])
+        low, high = wilson(share, count)
+        note = f"{100 * low:.0f}–{100 * high:.0f}, n={count}"
+        yield stage.result("", "%", part=name, ours=[100 * share], note=note, programs={"ours": ours.describe()})
 
 
 def chunk_ids(stage: Stage, chunks: int) -> list[int]:
@@ -53,13 +71,19 @@ def perplexity(stage: Stage) -> Results:
 
     for result in stage.race(RATE, lane("ours", ours), lane("llama.cpp", theirs), warm=False):
         if result.ours:
-            result.note = f"perplexity {values['ours']:.3f}, theirs {values['theirs']:.3f}"
+            result.note = f"{values['ours']:.3f}; theirs {values['theirs']:.3f}"
         yield result
+
+
+def formats(stage: Stage, work: Callable[[Any], float]) -> list[Lane]:
+    """llama.cpp in the same precision and, beside q4, in its better formats of about that size."""
+    better = [f"llama.cpp {name}" for name in CALIBRATED] if stage.precision == "q4" else []
+    return [lane(name, work) for name in ("llama.cpp", *better)]
 
 
 def divergence(stage: Stage) -> Results:
     chunks = stage.size(8, 1)
     ids = chunk_ids(stage, chunks)
     ours = lane("ours", lambda program: program.divergence(ids, CHUNK))
-    theirs = lane("llama.cpp", lambda program: program.divergence(stage.data(TEXT), chunks))
-    return stage.race("nats", ours, theirs, rounds=1, warm=False)
+    theirs = formats(stage, lambda program: program.divergence(stage.gguf("f32"), stage.data(TEXT), chunks))
+    return stage.race("nats", ours, *theirs, rounds=1, warm=False)

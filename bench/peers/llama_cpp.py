@@ -1,26 +1,21 @@
-"""llama.cpp through its own programs, on GGUF files that its own converter makes."""
+"""llama.cpp through its own programs, on the files of `gguf.py`."""
 
 import hashlib
 import json
 import os
 import re
 import shlex
-import socket
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.request import ProxyHandler, Request, build_opener
 
-from bench.peers.checkpoint import Checkpoint, cached
-from bench.peers.process import Unmeasured, find_program, run
+from bench.peers.checkpoint import cached
+from bench.peers.llama_server import complete, post, serving
+from bench.peers.process import find_program, run
+from bench.peers.spec_bench import Reply
 
-GGUF_TYPES = {"q8": "Q8_0", "q4": "Q4_0", "f32": "F32"}
 # The fastest of what docs/performance.md lists as tried. `--llama-cpp-flags` replaces them.
 FLAGS = {
     "prefill": "-fa on",
@@ -28,92 +23,103 @@ FLAGS = {
     "deep": "-fa off",
     "batch": "-fa on",
     "server": "-fa on -np 16 -cram 0",
+    "n-gram": "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3",
     "perplexity": "-fa on -b 512",
+    "ik": "-fa 1 -rtr 1 -ctk q8_0 -ctv q8_0",
+    "ik-batch": "-fa on -rtr -ctk q8_0 -ctv q8_0",
 }
 CHUNK = 512  # tokens that llama-perplexity reads together; it scores the second half
-LOCAL = build_opener(ProxyHandler({}))  # the server is ours and on this machine: no proxy stands between
 
 
 class LlamaCpp:
-    """`folder` holds the programs, or is None for those on PATH."""
+    """`folder` holds the programs, or is None for those on PATH. Nothing stays running between calls."""
 
-    def __init__(self, model: Checkpoint, precision: str, threads: int, folder: Path | None, flags: dict) -> None:
-        self.model, self.precision, self.threads = model, precision, threads
-        self.folders, self.flags = [folder] if folder else [], FLAGS | flags
-        self.version = re.findall("version: (.*)", run(self.program("server"), "--version"))[0]
-        self.gguf = self.convert(precision)
-        self.features = self.last_command = ""
+    CHECKED = "server"  # the program that `reply` runs
+
+    def __init__(self, gguf: Path, threads: int, folder: Path | None, flags: dict[str, str]) -> None:
+        self.gguf = gguf
+        self.threads = threads
+        self.folder = folder
+        self.flags = FLAGS | flags
+        self.version = re.findall("version: (.*)", run(self.program(self.CHECKED), "--version"))[0]
+        self.build = ""
 
     def program(self, name: str) -> str:
-        return find_program(f"llama-{name}", *self.folders)
-
-    def convert(self, precision: str) -> Path:
-        def from_checkpoint(out: Path) -> None:
-            folder = Path(self.program("server")).resolve().parent
-            scripts = [place / "convert_hf_to_gguf.py" for place in (folder, *folder.parents)]
-            if not (script := next(filter(Path.exists, scripts), None)):
-                raise Unmeasured("absent: convert_hf_to_gguf.py is neither beside llama.cpp's programs nor above them")
-            run(sys.executable, script, self.model.folder, "--outtype", precision, "--outfile", out)
-
-        def quantise(out: Path) -> None:
-            run(self.program("quantize"), self.convert(self.model.dtype), out, GGUF_TYPES[precision], self.threads)
-
-        make = from_checkpoint if precision == self.model.dtype else quantise
-        return cached(self.model.cache / f"{precision}.gguf", make)
+        return find_program(f"llama-{name}", self.folder)
 
     def command(self, name: str, flags: str) -> list[Any]:
         self.last_command = f"llama-{name} -t {self.threads} {flags}"
         return [self.program(name), "-m", self.gguf, "-t", str(self.threads), *shlex.split(flags)]
 
+    def run(self, name: str, flags: str, *arguments: object) -> str:
+        return run(*self.command(name, flags), *arguments)
+
+    def server(self, flags: str) -> AbstractContextManager[str]:
+        return serving([*self.command("server", flags), "--offline"], self.note_build)
+
+    def note_build(self, log: str) -> None:
+        """What it was compiled to use, if the log says."""
+        if found := re.search(r"system_info: .*", log):
+            self.build = " ".join(re.findall(r"([A-Z]\w+) = 1\b", found[0]))
+
     def describe(self) -> dict[str, str]:
-        return {"version": self.version, "build": self.features, "settings": self.last_command}
+        return {"version": self.version, "build": self.build, "settings": self.last_command}
 
     def close(self) -> None:
-        """Nothing stays running between calls."""
+        pass
 
-    def tests(self, name: str, flags: str) -> list[dict]:
-        return [json.loads(line) for line in run(*self.command(name, flags)).splitlines() if line.startswith("{")]
+    def tests(self, flags: str) -> list[dict]:
+        lines = self.run("bench", f"-r 1 -o jsonl {flags}").splitlines()
+        return [json.loads(line) for line in lines if line.startswith("{")]
 
     def prefill(self, tokens: int) -> float:
         # Its own warm-up reads the whole prompt twice. Before a long one, a short test warms it as well.
         lengths = f"-p {tokens}" if tokens <= 512 else f"-p 32,{tokens} --no-warmup"
-        tests = self.tests("bench", f"{lengths} -n 0 -r 1 -o jsonl {self.flags['prefill']}")
+        tests = self.tests(f"{lengths} -n 0 {self.flags['prefill']}")
         return max(test["avg_ts"] for test in tests if test["n_prompt"] == tokens)
 
     def decode(self, steps: int, streams: int, depth: int) -> float:
         if streams > 1:
-            sizes = f"-npp {depth} -ntg {steps} -npl {streams} -c {streams * (depth + steps)}"
-            return self.tests("batched-bench", f"{sizes} --output-format jsonl {self.flags['batch']}")[0]["speed_tg"]
+            return self.decode_batch(steps, streams, depth, self.flags["batch"])
         flags = self.flags["deep" if depth > 512 else "decode"]
-        tests = self.tests("bench", f"-p 0 -n {steps} -d {depth} -r 1 -o jsonl {flags}")
-        return max(test["avg_ts"] for test in tests)
+        return max(test["avg_ts"] for test in self.tests(f"-p 0 -n {steps} -d {depth} {flags}"))
+
+    def decode_batch(self, steps: int, streams: int, depth: int, flags: str) -> float:
+        sizes = f"-npp {depth} -ntg {steps} -npl {streams} -c {streams * (depth + steps)}"
+        lines = re.findall(r"^\|([\d.| ]+)\|$", self.run("batched-bench", f"{sizes} {flags}"), re.MULTILINE)
+        return float(lines[0].split("|")[7])  # the column "S_TG t/s"
 
     def weight_bytes(self) -> int:
-        return self.tests("bench", "-p 1 -n 0 -r 1 -o jsonl")[0]["model_size"]
+        return self.tests("-p 1 -n 0")[0]["model_size"]
 
     def perplexity(self, text: Path, chunks: int) -> tuple[float, float]:
         """Seconds and the value. The time is between two stamps of its log, so loading and tokenising are left out."""
         flags = f"-c {CHUNK} --chunks {chunks} --log-timestamps --log-prefix {self.flags['perplexity']}"
-        log = run(*self.command("perplexity", flags), "-f", text)
+        log = self.run("perplexity", flags, "-f", text)
         seconds = logged_at(log, "Final estimate") - logged_at(log, "perplexity: calculating")
         return seconds, float(re.findall(r"Final estimate: PPL = (\S+)", log)[0])
 
-    def divergence(self, text: Path, chunks: int) -> float:
-        """The mean KL divergence from its own float32 run, whose log-probabilities are kept in a file."""
+    def divergence(self, exact: Path, text: Path, chunks: int) -> float:
+        """The mean KL divergence from its own run of the float32 file `exact`. That run and this are both kept."""
 
         def run_exactly(out: Path) -> None:
-            exact = ["-m", self.convert("f32"), "-ctk", "f32", "-ctv", "f32", "-fa", "off", "-t", self.threads]
+            model = ["-m", exact, "-ctk", "f32", "-ctv", "f32", "-fa", "off", "-t", self.threads]
             work = ["-f", text, "-c", CHUNK, "--chunks", chunks]
-            run(self.program("perplexity"), *exact, *work, "--kl-divergence-base", out)
+            run(self.program("perplexity"), *model, *work, "--kl-divergence-base", out)
 
-        name = f"reference-{hashlib.sha256(text.read_bytes()).hexdigest()[:12]}-{chunks}"
-        reference = cached(self.model.cache / name, run_exactly)
-        log = run(*self.command("perplexity", f"-c {CHUNK} --kl-divergence"), "--kl-divergence-base", reference)
+        def compare(out: Path) -> None:
+            reference = cached(exact.with_name(f"reference-{name}"), run_exactly)
+            out.write_text(run(*command, "--kl-divergence-base", reference), encoding="utf-8")
+
+        command = self.command("perplexity", f"-c {CHUNK} --kl-divergence")
+        name = f"{short_digest(text.read_bytes())}-{chunks}"
+        program = short_digest((self.version + self.build).encode())
+        log = cached(self.gguf.with_suffix(f".kl-{name}-{program}"), compare).read_text(encoding="utf-8")
         return float(re.findall(r"Mean\s+KLD:\s+(\S+)", log)[0])
 
     def reply(self, prompt: list[int], max_tokens: int) -> list[int]:
         with self.server(f"-np 1 -c {len(prompt) + max_tokens + 1} --verbose") as address:
-            return complete(address, prompt, max_tokens)
+            return complete(address, prompt, max_tokens).tokens
 
     def evaluate(self, prompts: list[list[int]], max_tokens: int) -> tuple[float, list[list[int]]]:
         """Seconds and replies. Every slot is kept busy, and the prefix that the prompts share is computed once."""
@@ -124,47 +130,31 @@ class LlamaCpp:
             complete(address, list(os.path.commonprefix(prompts)), 1, id_slot=0)
             for slot in range(slots):  # left alone, each slot would compute the prefix for itself
                 post(f"{address}/slots/{slot}?action={'restore' if slot else 'save'}", filename="prefix")
-            replies = list(pool.map(lambda prompt: complete(address, prompt, max_tokens), prompts))
+            replies = list(pool.map(lambda prompt: complete(address, prompt, max_tokens).tokens, prompts))
             return time.perf_counter() - start, replies
 
-    @contextmanager
-    def server(self, flags: str) -> Iterator[str]:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        command = [*self.command("server", flags), "--host", "127.0.0.1", "--port", str(port), "--offline"]
-        with TemporaryDirectory() as scratch, Path(scratch, "log").open("w+", errors="replace") as log:
-            with subprocess.Popen([*command, "--slot-save-path", scratch], stdout=log, stderr=log) as process:
-                try:
-                    wait_until_healthy(f"http://127.0.0.1:{port}", process)
-                    yield f"http://127.0.0.1:{port}"
-                finally:
-                    process.kill()
-            log.seek(0)
-            if found := re.search(r"system_info: .*?CPU : (.*)", log.read()):  # what it was compiled to use
-                self.features = " ".join(re.findall(r"(\w+) = 1", found[1]))
+
+class KeptServer:
+    """A llama-server that stays loaded, with its default settings but for the flags of `work`."""
+
+    def __init__(self, programs: LlamaCpp, work: str = "") -> None:
+        self.describe = programs.describe
+        self.stack = ExitStack()
+        self.address = self.stack.enter_context(programs.server(programs.flags.get(work, "")))
+        self.close = self.stack.close
+
+    def answer(self, prompt: list[int], max_tokens: int) -> Reply:
+        return complete(self.address, prompt, max_tokens, cache_prompt=False)
+
+    def reply(self, prompt: list[int], max_tokens: int) -> list[int]:
+        return self.answer(prompt, max_tokens).tokens
+
+
+def short_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 def logged_at(log: str, words: str) -> float:
     """Seconds since the program began. A message's stamp is minutes.seconds.milliseconds.microseconds."""
     minutes, seconds, milliseconds = re.findall(rf"(\d+)\.(\d+)\.(\d+)\.\d+ I {words}", log)[0]
     return 60 * int(minutes) + int(seconds) + int(milliseconds) / 1000
-
-
-def wait_until_healthy(address: str, process: subprocess.Popen) -> None:
-    while process.poll() is None:
-        with suppress(OSError), LOCAL.open(f"{address}/health"):
-            return
-        time.sleep(0.05)
-    raise Unmeasured(f"failed: llama-server ended with code {process.returncode}")
-
-
-def post(url: str, **body: Any) -> Any:
-    with LOCAL.open(Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})) as response:
-        return json.load(response)
-
-
-def complete(address: str, prompt: list[int], max_tokens: int, **options: Any) -> list[int]:
-    """The greedy reply, without the token that ended it."""
-    options |= {"temperature": 0, "samplers": ["top_k"], "top_k": 1, "cache_prompt": True, "return_tokens": True}
-    answer = post(f"{address}/completion", prompt=prompt, n_predict=max_tokens, **options)
-    return answer["tokens"][:-1] if answer["stop_type"] == "eos" else answer["tokens"]

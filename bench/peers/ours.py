@@ -3,15 +3,19 @@
 import json
 import re
 import subprocess
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from tempfile import TemporaryDirectory
+from threading import Thread
 from time import perf_counter
 from typing import Any
 
+from bench.peers.llama_server import post
 from bench.peers.process import Unmeasured
+from bench.peers.spec_bench import Reply
 from metalchat_ref import load
 from metalchat_ref.cli.options import ModelArgs
 from metalchat_ref.generation.request import TextRequest
@@ -105,23 +109,73 @@ class Ours:
 
     def stream(self, steps: int, temperature: float) -> float:
         """Tokens a second, as text. The prompt is one token, so the first step is like the others."""
+        options: dict[str, Any] = TOP_P | {"temperature": temperature, "max_tokens": steps, "ignore_eos": True}
         start = perf_counter()
-        "".join(self.model.stream([0], max_tokens=steps, ignore_eos=True, **TOP_P | {"temperature": temperature}))
+        with speed.without_drafts(self.model):
+            "".join(self.model.stream([0], **options))
         return steps / (perf_counter() - start)
 
-    def answer(self, question: str, max_tokens: int) -> tuple[float, list[int]]:
+    def answer(self, prompt: list[int], max_tokens: int) -> Reply:
+        self.model.engine.cache.clear()
         start = perf_counter()
-        reply = self.model.generate([{"role": "user", "content": question}], max_tokens=max_tokens)
-        return perf_counter() - start, reply.tokens
+        request = self.model.submit(prompt, max_tokens=max_tokens)
+        while not (request.tokens or request.done):
+            self.model.step()
+        first = perf_counter()
+        "".join(self.model.follow(request))
+        written = len(request.tokens) - 1 + (request.finish_reason == "eos")
+        return Reply(request.tokens, first - start, perf_counter() - first, written)
+
+    def answer_plainly(self, prompt: list[int], max_tokens: int) -> Reply:
+        with speed.without_drafts(self.model):
+            return self.answer(prompt, max_tokens)
+
+    def batch(self, prompts: list[list[int]], steps: int, drafts: bool) -> float:
+        """Tokens a second. After the first call, the prompts are in the cache."""
+        start = perf_counter()
+        with nullcontext() if drafts else speed.without_drafts(self.model):
+            self.model.generate_batch(prompts, max_tokens=steps, ignore_eos=True)
+        return steps * len(prompts) / (perf_counter() - start)
+
+    def pass_milliseconds(self, rows: int, passes: int, depth: int) -> float:
+        """The median step of one stream whose drafts are all right, so that a token is sampled from every row."""
+        prompt = speed.random_prompt(self.model, depth, room=rows * passes + 2, seed=0)
+        known = self.reply(prompt, rows * passes + 2) if rows > 1 else []
+        request = self.model.submit(prompt, max_tokens=rows * passes + 2, ignore_eos=True)
+        request.draft = lambda: known[len(request.tokens) :][: rows - 1]
+        seconds = []
+        with speed.without_drafts(self.model):
+            while not request.done:
+                before = len(request.tokens)
+                start = perf_counter()
+                self.model.step()
+                if before and len(request.tokens) == before + rows:
+                    seconds.append(perf_counter() - start)
+        if len(seconds) < passes:
+            raise Unmeasured(f"failed: the engine did not take {rows} tokens a pass")
+        return 1000 * median(seconds)
+
+    @cached_property
+    def server(self) -> str:
+        """The address of `serve`, for this model, in a thread that ends with the process."""
+        from interpreter.server.app import App
+        from interpreter.server.listening import http_server, listen
+
+        listener = listen("127.0.0.1", 0, None)
+        Thread(target=http_server(App(self.model)).run, args=([listener],), daemon=True).start()
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
     def through(self, surface: str, question: str, max_tokens: int) -> float:
         """Tokens of the reply, over the seconds of the whole call."""
         from interpreter import Interpreter, Message
 
         options: dict[str, Any] = {**TOP_P, "max_tokens": max_tokens}
+        messages = [{"role": "user", "content": question}]
         start = perf_counter()
         if surface == "generate":
-            self.model.generate([{"role": "user", "content": question}], **options)
+            self.model.generate(messages, **options)
+        elif surface == "serve":
+            post(f"{self.server}/v1/chat/completions", messages=messages, stream=True, seed=0, **options)
         elif surface == "chat":
             chat = Interpreter(self.model, **options)
             chat.write(Message("user", question))

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 from typing import Any
 
 held: list[Any] = []  # in a worker's process: its one object
@@ -18,10 +19,10 @@ class Unmeasured(Exception):
     """Why a comparison has no figures: an absent peer or file, a failed program, a wrong output."""
 
 
-def find_program(name: str, *folders: Path) -> str:
-    """A program from `folders`, else from this Python's environment or PATH."""
-    usual = [sysconfig.get_path("scripts"), *os.get_exec_path()]
-    if found := shutil.which(name, path=os.pathsep.join(map(str, folders or usual))):
+def find_program(name: str, folder: Path | None = None) -> str:
+    """A program from `folder`, else from this Python's environment or PATH."""
+    folders = [str(folder)] if folder else [sysconfig.get_path("scripts"), *os.get_exec_path()]
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
     raise Unmeasured(f"absent: {name} was not found")
 
@@ -29,7 +30,8 @@ def find_program(name: str, *folders: Path) -> str:
 def run(*command: object) -> str:
     """Run a program to its end and return what it printed."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", stdin=subprocess.DEVNULL)
+    with TemporaryDirectory() as scratch:  # some leave a log where they ran
+        done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", input="", cwd=scratch)
     if done.returncode:
         last = done.stderr.strip().rpartition("\n")[2]
         raise Unmeasured(f"failed: {Path(words[0]).name} ended with code {done.returncode}: {last}")

@@ -1,7 +1,7 @@
 """The figures: one record for each comparison, merged into a JSON file as soon as it is measured."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 
@@ -23,10 +23,16 @@ class Result:
     machine: str = ""
     date: str = ""
     programs: dict[str, dict[str, str]] = field(default_factory=dict)  # versions and settings of both sides
+    part: str = ""  # of a row that has several figures
 
     @property
     def place(self) -> tuple[str, ...]:
         return self.machine, self.row, self.model, self.precision
+
+    def overlaps(self, other: "Result") -> bool:
+        """Whether they are the same comparison of a row. An empty peer or part stands for all."""
+        pairs = (self.peer, other.peer), (self.part, other.part)
+        return all(one == another or not (one and another) for one, another in pairs)
 
     @property
     def ratio(self) -> float:
@@ -37,7 +43,7 @@ class Result:
     @property
     def against_a_program(self) -> bool:
         """Whether it was measured beside another program, and not a ceiling or ourselves."""
-        return bool(self.theirs) and self.peer in self.programs
+        return bool(self.theirs) and any(not name.startswith("ours") for name in self.programs)
 
 
 def times(ratio: float) -> str:
@@ -52,7 +58,7 @@ def read(path: Path) -> list[Result]:
         saved = json.loads(path.read_bytes())
         if saved["format_version"] != FORMAT_VERSION:
             raise ValueError(f"its format_version is {saved['format_version']}")
-        return [Result(**{part.name: record[part.name] for part in fields(Result)}) for record in saved["results"]]
+        return [Result(**record) for record in saved["results"]]
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is not a file of benchmark results ({error}); move it, or use --out") from None
 
@@ -60,7 +66,7 @@ def read(path: Path) -> list[Result]:
 def merge(path: Path, new: Result) -> None:
     """Replace the same comparison on the same machine. An absent or failing program erases no figures."""
     results = read(path)
-    same = [old for old in results if old.place == new.place and (old.peer in (new.peer, "") or not new.peer)]
+    same = [old for old in results if old.place == new.place and old.overlaps(new)]
     if new.note.startswith(("absent", "failed")) and any(old.ours for old in same):
         return
     records = [json.dumps(asdict(result)) for result in [*(old for old in results if old not in same), new]]

@@ -15,10 +15,10 @@ from bench.peers.checkpoint import cached
 from metalchat_ref.tokenizer import Tokenizer
 
 SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
-LLAMA = {"model_type": "llama", "vocab_size": 128256, "head_dim": 64, "tie_word_embeddings": True}
+QWEN = {"model_type": "qwen2", "vocab_size": 151936, "head_dim": 64, "tie_word_embeddings": True}
 GEMMA = {"model_type": "gemma3_text", "vocab_size": 262144, "head_dim": 256, "sliding_window": 512}
 CONFIGS = {
-    "Llama-3.2-1B-shape": LLAMA | dict(zip(SIZES, (2048, 8192, 16, 32, 8), strict=True)),
+    "Qwen2.5-0.5B-shape": QWEN | dict(zip(SIZES, (896, 4864, 24, 14, 2), strict=True)),
     "Gemma-3-270m-shape": GEMMA | dict(zip(SIZES, (640, 2048, 18, 4, 1), strict=True)),
 }
 
@@ -33,7 +33,10 @@ def tensor_shapes(config: dict) -> dict[str, tuple[int, ...]]:
     if config["model_type"] == "gemma3_text":
         layer |= {"pre_feedforward_layernorm": (width,), "post_feedforward_layernorm": (width,)}
         layer |= {"self_attn.q_norm": (config["head_dim"],), "self_attn.k_norm": (config["head_dim"],)}
-    shapes = {f"model.layers.{i}.{name}.weight": shape for i in range(layers) for name, shape in layer.items()}
+    named = {f"{name}.weight": shape for name, shape in layer.items()}
+    if config["model_type"] == "qwen2":
+        named |= {"self_attn.q_proj.bias": (q,), "self_attn.k_proj.bias": (kv,), "self_attn.v_proj.bias": (kv,)}
+    shapes = {f"model.layers.{i}.{name}": shape for i in range(layers) for name, shape in named.items()}
     return shapes | {"model.embed_tokens.weight": (config["vocab_size"], width), "model.norm.weight": (width,)}
 
 
@@ -42,7 +45,7 @@ def write(config: dict, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(config))
     random, one = np.random.default_rng(0), 0.0 if config["model_type"] == "gemma3_text" else 1.0  # Gemma adds 1 itself
     tensors = {
-        name: ((random.random(shape, np.float32) - 0.5) * 0.07 + one * (len(shape) == 1)).astype(bfloat16)
+        name: ((random.random(shape, np.float32) - 0.5) * 0.07 + one * ("norm" in name)).astype(bfloat16)
         for name, shape in tensor_shapes(config).items()
     }
     save_file(tensors, folder / "model.safetensors")

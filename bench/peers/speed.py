@@ -6,20 +6,12 @@ from collections.abc import Callable, Iterator
 from operator import methodcaller
 from typing import Any
 
-from bench.peers.process import Unmeasured
 from bench.peers.results import Result
 from bench.peers.stage import Lane, Stage
 
 Results = Iterator[Result]
 RATE = "tokens/s"
-CHAT_PROMPTS = [
-    "Explain how a rainbow forms.",
-    "Write a Python function that merges two sorted lists, with a docstring.",
-    "Write a short story about a lighthouse keeper.",
-    "A train covers 180 km in 2.5 hours. What is its average speed? Show your steps.",
-    "Draft a polite email that asks a landlord to repair the heating.",
-    "Compare the advantages of renting and of buying a home.",
-]
+PROMPT = "Write a short story about a lighthouse keeper."
 
 
 def lane(contestant: str, work: Callable[[Any], float]) -> Lane:
@@ -30,20 +22,17 @@ def decoding(stage: Stage, depth: int = 1) -> Callable[[Any], float]:
     return methodcaller("decode", stage.size(32, 4), 1, depth)
 
 
-def batch_decoding(stage: Stage) -> Callable[[Any], float]:
-    return methodcaller("decode", stage.size(16, 2), stage.size(32, 4), 16)
-
-
 def baseline(stage: Stage, work: Callable[[Any], float]) -> list[Lane]:
     return [lane("baseline", work)] if stage.options.baseline else []
 
 
 def bandwidth_limit(depth: int) -> Lane:
+    """It belongs right after ours in a race: bandwidth changes within seconds."""
     return Lane("bandwidth limit", "ours", methodcaller("bandwidth_limit", depth))
 
 
-def decode_peers(stage: Stage, depth: int) -> list[Lane]:
-    return [lane("llama.cpp", decoding(stage, depth)), bandwidth_limit(depth)]
+def llama_cpps(work: Callable[[Any], float]) -> list[Lane]:
+    return [lane("ik_llama.cpp", work), lane("llama.cpp", work)]
 
 
 def other_peers(stage: Stage, work: Callable[[Any], float]) -> list[Lane]:
@@ -53,34 +42,39 @@ def other_peers(stage: Stage, work: Callable[[Any], float]) -> list[Lane]:
 
 def prefill(stage: Stage, tokens: int) -> Results:
     work = methodcaller("prefill", stage.size(tokens, 16))
-    if tokens != 512:
-        return stage.race(RATE, lane("ours", work), lane("llama.cpp", work), warm=tokens < 512)
-    return stage.race(
-        RATE, lane("ours", work), lane("llama.cpp", work), *other_peers(stage, work), *baseline(stage, work)
-    )
+    others = [*other_peers(stage, work), *baseline(stage, work)] if tokens == 512 else []
+    return stage.race(RATE, lane("ours", work), *llama_cpps(work), *others, warm=tokens <= 512)
 
 
 def decode(stage: Stage) -> Results:
     work = decoding(stage)
-    return stage.race(
-        RATE, lane("ours", work), *decode_peers(stage, 1), *other_peers(stage, work), *baseline(stage, work)
-    )
+    others = [*other_peers(stage, work), *baseline(stage, work)]
+    return stage.race(RATE, lane("ours", work), bandwidth_limit(1), *llama_cpps(work), *others)
 
 
 def decode_deep(stage: Stage) -> Results:
     depth = stage.size(2048, 64)
-    return stage.race(RATE, lane("ours", decoding(stage, depth)), *decode_peers(stage, depth))
+    work = decoding(stage, depth)
+    return stage.race(RATE, lane("ours", work), bandwidth_limit(depth), lane("llama.cpp", work))
 
 
 def decode_batch(stage: Stage) -> Results:
-    work = batch_decoding(stage)
-    return stage.race(RATE, lane("ours", work), lane("llama.cpp", work), *baseline(stage, work))
+    work = methodcaller("decode", stage.size(16, 2), stage.size(32, 4), 16)
+    return stage.race(RATE, lane("ours", work), *llama_cpps(work), *baseline(stage, work))
 
 
-def surface(stage: Stage, name: str) -> Results:
+def short_pass(stage: Stage) -> Results:
+    one, four = (methodcaller("pass_milliseconds", rows, stage.size(8, 2), stage.size(256, 16)) for rows in (1, 4))
+    return stage.race("ms", lane("ours", one), Lane("ours, a pass of four rows", "ours", four))
+
+
+def surfaces(stage: Stage) -> Results:
     """What a user waits for, against llama-bench's bare forward passes."""
-    work = methodcaller("through", name, CHAT_PROMPTS[2], stage.size(128, 4))
-    return stage.race(RATE, lane("ours", work), *decode_peers(stage, 1))
+
+    def through(surface: str) -> Lane:
+        return Lane(f"ours through {surface}", "ours", methodcaller("through", surface, PROMPT, stage.size(128, 4)))
+
+    return stage.race(RATE, *map(through, ["generate", "chat", "solve", "serve"]), lane("llama.cpp", decoding(stage)))
 
 
 def shape(stage: Stage) -> Results:
@@ -107,38 +101,3 @@ def busy_neighbour(stage: Stage) -> Results:
     return stage.race(
         RATE, lane("ours", beside_one), Lane("ours, alone on one thread", "ours one thread", decoding(stage))
     )
-
-
-def workqueue(stage: Stage) -> Results:
-    works = {
-        "prefill": methodcaller("prefill", stage.size(512, 16)),
-        "decode": decoding(stage),
-        "32 streams": batch_decoding(stage),
-    }
-    for name, work in works.items():
-        yield from stage.race(RATE, lane("ours workqueue", work), Lane(f"ours as it is, {name}", "ours", work))
-
-
-def drafting(stage: Stage) -> Results:
-    """The two sides take turns prompt by prompt, and the figure is the total over all prompts."""
-    prompts = CHAT_PROMPTS[: stage.size(6, 2)]
-    drafted: list[list[int]] = []
-    plain: list[list[int]] = []
-
-    def answer(replies: list[list[int]]) -> Callable[[Any], float]:
-        def work(ours: Any) -> float:
-            seconds, reply = ours.answer(prompts[len(replies)], stage.size(96, 8))
-            replies.append(reply)
-            return seconds
-
-        return work
-
-    lanes = lane("ours drafting", answer(drafted)), Lane("ours, plain", "ours", answer(plain))
-    for result in stage.race(RATE, *lanes, rounds=len(prompts), warm=False):
-        if drafted != plain:
-            raise Unmeasured("wrong output: drafting changed a reply")
-        gains = [theirs / ours for ours, theirs in zip(result.ours, result.theirs, strict=True)]
-        tokens = sum(map(len, plain))
-        result.ours, result.theirs = [tokens / sum(result.ours)], [tokens / sum(result.theirs)]
-        result.note = f"{tokens} tokens over {len(prompts)} prompts, {min(gains):.1f}x to {max(gains):.1f}x by prompt"
-        yield result

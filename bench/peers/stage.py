@@ -5,15 +5,18 @@ in alternating order, since the speed of a shared machine drifts: only figures f
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bench.peers import gguf, spec_bench
 from bench.peers.checkpoint import Checkpoint
-from bench.peers.llama_cpp import LlamaCpp
-from bench.peers.process import Unmeasured, Worker
+from bench.peers.ik_llama_cpp import IkLlamaCpp
+from bench.peers.llama_cpp import KeptServer, LlamaCpp
+from bench.peers.process import Unmeasured, Worker, find_program
 from bench.peers.results import Result
 from metalchat_ref.errors import InputError
 from metalchat_ref.workbench.timing import interleave
@@ -33,10 +36,13 @@ class Options:
     baseline: Path | None
     llama_cpp: Path | None
     llama_cpp_avx2: Path | None
+    ik_llama_cpp: Path | None
     llama_cpp_flags: tuple[tuple[str, str], ...]
     without: tuple[str, ...]
     data: Path
     cache: Path
+    questions: int
+    sample: int
     rounds: int
     seconds: float
     smoke: bool
@@ -68,23 +74,43 @@ class Stage:
         settings = {"precision": precision, "threads": self.options.threads, "kernel": self.options.kernel} | changes
         return Worker("bench.peers.ours:Ours", self.model.folder, settings, environment=environment, checkout=checkout)
 
-    def llama_cpp(self, folder: Path | None) -> LlamaCpp:
-        return LlamaCpp(self.model, self.precision, self.options.threads, folder, dict(self.options.llama_cpp_flags))
+    def gguf(self, precision: str) -> Path:
+        find_program("llama-server", self.options.llama_cpp)  # if llama.cpp is absent, that is what is reported
+        text = self.data(spec_bench.FILE) if precision in gguf.CALIBRATED else None
+        return gguf.convert(self.model, precision, self.options.llama_cpp, text)
+
+    def programs(self, option: str) -> Path:
+        if folder := getattr(self.options, option):
+            return folder
+        raise Unmeasured(f"absent: no --{option.replace('_', '-')} was given")
+
+    def llama_cpp(self, precision: str = "", avx2: bool = False) -> LlamaCpp:
+        folder = self.programs("llama_cpp_avx2") if avx2 else self.options.llama_cpp
+        flags = dict(self.options.llama_cpp_flags)
+        return LlamaCpp(self.gguf(precision or self.precision), self.options.threads, folder, flags)
+
+    def ik_llama_cpp(self) -> IkLlamaCpp:
+        folder = self.programs("ik_llama_cpp")
+        flags = dict(self.options.llama_cpp_flags)
+        return IkLlamaCpp(self.gguf(self.precision), self.options.threads, folder, flags, self.tokenizer)
 
     def start(self, name: str) -> Any:
         """A new contestant, which the caller closes."""
         folder, cache, threads = self.model.folder, self.model.cache, self.options.threads
-        if name == "llama.cpp AVX2" and not self.options.llama_cpp_avx2:
-            raise Unmeasured("absent: no --llama-cpp-avx2 was given")
         starters: dict[str, Callable[[], Any]] = {
             "ours": self.ours,
             "baseline": lambda: self.ours(checkout=self.options.baseline),
             "ours AVX2": lambda: self.ours(AVX2),
-            "ours workqueue": lambda: self.ours({"NUMBA_THREADING_LAYER": "workqueue"}),
             "ours one thread": lambda: self.ours(threads=1),
-            "ours drafting": lambda: self.ours(draft=self.options.draft),
-            "llama.cpp": lambda: self.llama_cpp(self.options.llama_cpp),
-            "llama.cpp AVX2": lambda: self.llama_cpp(self.options.llama_cpp_avx2),
+            "ours draft model": lambda: self.ours(draft=self.options.draft),
+            "llama.cpp": self.llama_cpp,
+            "llama.cpp server": lambda: KeptServer(self.llama_cpp()),
+            "llama.cpp n-gram server": lambda: KeptServer(self.llama_cpp(), "n-gram"),
+            "llama.cpp AVX2": lambda: self.llama_cpp(avx2=True),
+            "llama.cpp AVX2 server": lambda: KeptServer(self.llama_cpp(avx2=True)),
+            "llama.cpp IQ4_NL": lambda: self.llama_cpp(precision="IQ4_NL"),
+            "llama.cpp Q4_K_M": lambda: self.llama_cpp(precision="Q4_K_M"),
+            "ik_llama.cpp": self.ik_llama_cpp,
             "OpenVINO": lambda: Worker("bench.peers.openvino:OpenVino", folder, cache, self.precision, threads),
             "transformers": lambda: Worker("bench.peers.transformers:Transformers", folder, threads),
             "lm_eval": lambda: Worker("bench.peers.lm_eval:LmEval", folder, threads),
@@ -94,12 +120,13 @@ class Stage:
     def contestant(self, name: str) -> Any:
         """The stage's one contestant of that name, loaded, warm and checked."""
         if name not in self.contestants:
-            started = self.start(name)
-            tokens = self.tokenizer.encode(CHECK_TEXT, add_special=True)[:-3]
-            reply = started.reply(tokens[:-CHECK_TOKENS], CHECK_TOKENS)
-            if self.trained and reply != tokens[-CHECK_TOKENS:]:  # any trained model can repeat a line once more
-                started.close()
-                raise Unmeasured(f"wrong output: {name} wrote {self.tokenizer.decode(reply)!r}")
+            with ExitStack() as unless_right:
+                started = unless_right.enter_context(closing(self.start(name)))
+                tokens = self.tokenizer.encode(CHECK_TEXT, add_special=True)[:-3]
+                reply = started.reply(tokens[:-CHECK_TOKENS], CHECK_TOKENS)
+                if self.trained and reply != tokens[-CHECK_TOKENS:]:  # any trained model can repeat a line once more
+                    raise Unmeasured(f"wrong output: {name} wrote {self.tokenizer.decode(reply)!r}")
+                unless_right.pop_all()
             self.contestants[name] = started
         return self.contestants[name]
 
@@ -113,7 +140,7 @@ class Stage:
         """
         self.contestant(ours.contestant)
         lanes = [ours]
-        for lane in (lane for lane in peers if lane.contestant not in self.options.without):
+        for lane in (lane for lane in peers if not lane.contestant.startswith(self.options.without)):
             try:
                 self.contestant(lane.contestant)
                 lanes.append(lane)

@@ -1,13 +1,15 @@
 import json
 import shutil
 from contextlib import closing
+from operator import methodcaller
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
 
 from bench.peers import __main__ as command
-from bench.peers import gsm8k, likelihoods, results, shapes, stage
+from bench.peers import gsm8k, likelihoods, results, shapes, spec_bench, stage
 from bench.peers.llama_cpp import logged_at
 from bench.peers.ours import Ours
 from bench.peers.process import Unmeasured, Worker
@@ -19,7 +21,7 @@ SHOTS = [{"role": "user", "content": "1 + 1?"}, {"role": "assistant", "content":
 ROWS = [{"question": f"{n} + {n}?", "answer": str(2 * n)} for n in (7, 3, 500)]
 
 
-@pytest.fixture(scope="module", params=[shapes.LLAMA, shapes.GEMMA], ids=["llama", "gemma"])
+@pytest.fixture(scope="module", params=[shapes.QWEN, shapes.GEMMA], ids=["qwen", "gemma"])
 def ours(request, tmp_path_factory):
     return Ours(tiny_checkpoint(tmp_path_factory.mktemp("ours") / "tiny", request.param), {"threads": 1, "kernel": ()})
 
@@ -39,7 +41,46 @@ def test_multiple_choice_counts_the_rows_whose_gold_is_the_likeliest(ours):
     assert ours.multiple_choice(rows)[1] == 0.75
 
 
-@pytest.mark.parametrize("surface", ["generate", "chat", "solve"])
+@pytest.mark.parametrize("ends_at", [0, 3, None])
+def test_writing_counts_every_token_that_was_chosen_after_the_first(ours, monkeypatch, ends_at):
+    whole = ours.model.generate([1, 2, 3], max_tokens=6, ignore_eos=True).tokens
+    monkeypatch.setattr(ours.model, "eos", set() if ends_at is None else {whole[ends_at]})
+    length = 6 if ends_at is None else whole.index(whole[ends_at])
+    for reply in ours.answer([1, 2, 3], 6), ours.answer_plainly([1, 2, 3], 6):
+        assert (reply.tokens, reply.written) == (whole[:length], min(length, 5))
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_short_pass_has_as_many_rows_of_logits_as_it_says(ours, monkeypatch, rows):
+    forward, seen = ours.transformer.forward, []
+
+    def counting(batch, cache):
+        seen.append(len(logits := forward(batch, cache)))
+        return logits
+
+    monkeypatch.setattr(ours.transformer, "forward", counting)
+    ours.pass_milliseconds(rows, 3, 8)
+    assert seen[-4:-1] == [rows] * 3
+
+
+@pytest.mark.parametrize(
+    ("work", "drafts"),
+    [
+        (methodcaller("answer", [1, 2], 4), True),
+        (methodcaller("answer_plainly", [1, 2], 4), False),
+        (methodcaller("batch", [[1, 2]], 4, True), True),
+        (methodcaller("batch", [[1, 2]], 4, False), False),
+        (methodcaller("stream", 4, 0.8), False),
+    ],
+)
+def test_only_default_settings_ask_the_drafter(ours, monkeypatch, work, drafts):
+    drafter = Mock(wraps=ours.model.engine.drafter)
+    monkeypatch.setattr(ours.model.engine, "drafter", drafter)
+    work(ours)
+    assert drafter.guess.called == drafts
+
+
+@pytest.mark.parametrize("surface", ["generate", "chat", "solve", "serve"])
 def test_every_surface_samples_with_top_p(ours, surface):
     ours.requests.clear()
     ours.through(surface, "Hello", 3)
@@ -48,12 +89,12 @@ def test_every_surface_samples_with_top_p(ours, surface):
 
 
 @pytest.mark.parametrize(
-    ("shape", "name"), [("Llama-3.2-1B-shape", "Llama-3.2-1B-Instruct"), ("Gemma-3-270m-shape", "gemma-3-270m-it")]
+    ("shape", "name"), [("Qwen2.5-0.5B-shape", "Qwen2.5-0.5B-Instruct"), ("Gemma-3-270m-shape", "gemma-3-270m-it")]
 )
 def test_random_models_have_the_published_shapes(shape, name):
     real = Config.from_json(json.loads(shared(f"models/{name}/config.json").read_bytes()))
     made = Config.from_json(shapes.CONFIGS[shape])
-    for field in (*shapes.SIZES, "vocab_size", "head_dim", "windows", "tie_word_embeddings"):
+    for field in (*shapes.SIZES, "vocab_size", "head_dim", "windows", "biased", "tie_word_embeddings"):
         assert getattr(made, field) == getattr(real, field)
 
 
@@ -94,11 +135,25 @@ def test_without_peers_or_data_the_other_rows_still_run(tmp_path, monkeypatch):
     monkeypatch.setattr(command, "Stage", lambda *given: stage.Stage(*given[:3], trained=False))
     monkeypatch.setattr(command, "machine", lambda threads: "a CPU")
     assert run_command(tmp_path, "batch", "evaluation", "neighbour").exit_code == 0
-    batch, evaluation, neighbour = results.read(tmp_path / "performance.json")
+    fork, batch, evaluation, neighbour = results.read(tmp_path / "performance.json")
+    assert fork.note == "absent: no --ik-llama-cpp was given"
     assert batch.note == "absent: llama-server was not found"
     assert evaluation.note == "absent: gsm8k/test.jsonl is not in the --data folder"
     assert len(neighbour.ours) == len(neighbour.theirs) == 1 and "numba" in neighbour.programs["ours"]["version"]
     assert batch.note in (tmp_path / "performance.md").read_text(encoding="utf-8")
+
+
+def test_the_rows_on_public_data_reach_the_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "Stage", lambda *given: stage.Stage(*given[:3], trained=False))
+    monkeypatch.setattr(command, "machine", lambda threads: "a CPU")
+    for name in spec_bench.FILE, *likelihoods.QUESTIONS.values():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(shared(name), tmp_path / name)
+    assert run_command(tmp_path, "replies", "batch-replies", "short-pass", "accuracy").exit_code == 0
+    measured = [result for result in results.read(tmp_path / "performance.json") if result.ours]
+    assert {result.row for result in measured} == {"replies", "batch-replies", "short-pass", "accuracy"}
+    text = (tmp_path / "performance.md").read_text(encoding="utf-8")
+    assert all(words in text for words in ["the whole wait (s)", "the worst kind", "Accuracy, ARC-Easy (%)", "n=3)"])
 
 
 def test_a_baseline_runs_its_own_checkouts_code(tmp_path):

@@ -29,7 +29,7 @@ def test_drift_that_both_sides_share_leaves_the_ratio_alone(drift, gain):
 def test_a_figure_with_no_peer_has_no_ratio(file):
     merge(file, replace(WIN, row="compile", peer="", unit="s", ours=[8.4], theirs=[]))
     page.write(file)
-    assert "included | ours alone, 8.40 s |" in file.with_suffix(".md").read_text(encoding="utf-8")
+    assert "| First start ever (s) | 8.40 |" in file.with_suffix(".md").read_text(encoding="utf-8")
 
 
 def test_a_new_result_replaces_only_its_own_comparison(file):
@@ -37,6 +37,33 @@ def test_a_new_result_replaces_only_its_own_comparison(file):
     for result in WIN, *others, replace(WIN, ours=[1]):
         merge(file, result)
     assert read(file) == [*others, replace(WIN, ours=[1])]
+
+
+def test_parts_of_a_row_stand_side_by_side_until_it_goes_wrong(file):
+    parts = [replace(WIN, part="reading"), replace(WIN, part="writing")]
+    for result in *parts, *parts:
+        merge(file, result)
+    assert read(file) == parts
+    merge(file, wrong := replace(WIN, ours=[], theirs=[], note="wrong output: x"))
+    assert read(file) == [wrong]
+
+
+def test_a_record_without_a_part_is_read(file):
+    merge(file, WIN)
+    older = file.read_text(encoding="utf-8").replace(', "part": ""', "")
+    file.write_text(older, encoding="utf-8")
+    assert "part" not in older and read(file) == [WIN]
+
+
+def test_each_figure_stands_under_its_own_model_and_precision():
+    big, small = replace(WIN, row="bytes", unit="MB"), replace(WIN, row="bytes", unit="MB", model="M-90M", ours=[7])
+    assert page.grid([big, replace(big, precision="q4", peer="other", theirs=[3]), small]).splitlines() == [
+        "| Work | 90M q8 | 1B q8 | 1B q4 |",
+        "| --- | --- | --- | --- |",
+        "| Size of the weights (MB) | 7.00 | 150 | 150 |",
+        "| ↳ llama.cpp | 100 | 100 |  |",
+        "| ↳ other |  |  | 3.00 |",
+    ]
 
 
 @pytest.mark.parametrize(("note", "kept"), [("absent: x", True), ("failed: x", True), ("wrong output: x", False)])
@@ -61,9 +88,8 @@ def test_the_page_shows_losses_and_absences_of_the_last_machine(file):
     merge(file, replace(WIN, peer="OpenVINO", ours=[], theirs=[], note="absent: <a>|b"))
     page.write(file)
     text = file.with_suffix(".md").read_text(encoding="utf-8")
-    assert "| M-1B | q8 | llama.cpp | 50.0 (40.0–90.0) | 100 | 3 | 0.50x |" in text
-    assert "| Decode, one stream | llama.cpp 0.50x |" in text
-    assert "| Decode, one stream | M-1B | q8 | llama.cpp | 0.50x |" in text  # among the losses
+    assert "| Decode, drafting off (tokens/s) | 50.0 |  |\n| ↳ llama.cpp | 0.50x | 3 |" in text
+    assert "| Decode, drafting off | llama.cpp | 1B q8 0.50x |" in text  # among the losses
     assert r"absent: \<a\>\|b" in text and "elsewhere" not in text
     assert chart.SLOWER in file.with_suffix(".svg").read_text(encoding="utf-8")
 

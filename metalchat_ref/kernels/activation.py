@@ -7,7 +7,7 @@ import numpy as np
 
 from metalchat_ref.kernels.arrays import floats, mismatch
 from metalchat_ref.kernels.softmax import exp
-from metalchat_ref.kernels.threads import Jobs, parallel
+from metalchat_ref.kernels.threads import Jobs, parallel_if_many
 
 f32 = np.float32
 CURVES = {"silu": (1.0, 0.0), "gelu": ((8 / np.pi) ** 0.5, 0.044715 * (8 / np.pi) ** 0.5)}
@@ -21,7 +21,7 @@ def definition(x: np.ndarray, curve: str) -> np.ndarray:
     return gate * sigmoid * up
 
 
-@parallel
+@parallel_if_many
 def _activation(jobs: Jobs, x: np.ndarray, a: float, b: float, out: np.ndarray) -> None:
     width = out.shape[1]
     for t in jobs:

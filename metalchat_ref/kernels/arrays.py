@@ -3,6 +3,9 @@
 import ctypes
 import math
 import mmap
+import threading
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
@@ -32,14 +35,44 @@ def filled(x: np.ndarray, multiple: int) -> np.ndarray:
     return np.pad(x, ((0, 0), (0, missing))) if missing else x
 
 
+class Arena:
+    """Cuts arrays from large blocks, so that small ones too lie in huge pages. A block goes with its last array."""
+
+    BLOCK = 128 << 20  # bytes of address space
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.latest: Callable[[], mmap.mmap | None] = lambda: None
+
+    def take(self, size: int) -> np.ndarray:
+        size += -size % 64
+        with self.lock:
+            block = self.latest()
+            if block is None or block.tell() + size > len(block):
+                block = _map(max(size, self.BLOCK), "MADV_HUGEPAGE")
+                self.latest = weakref.ref(block)
+            start = block.tell()
+            block.seek(start + size)
+        return np.frombuffer(block, np.uint8, size, start)
+
+
+arena = Arena()
+
+
+def _map(size: int, advice: str) -> mmap.mmap:
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # only Linux takes this advice
+        memory.madvise(getattr(mmap, advice))
+    return memory
+
+
 def aligned(shape: tuple[int, ...], dtype: DTypeLike, huge: bool = True) -> np.ndarray:
     """Zeros straight from the operating system: no vector load straddles two cache lines, and a part that has never
-    been written takes no memory. `huge` asks for it 2 MB at a time, which saves address translations.
+    been written takes no memory. `huge` asks for it 2 MB at a time, which saves an address translation every 4 kB.
     """
     count = math.prod(shape)
-    memory = mmap.mmap(-1, count * np.dtype(dtype).itemsize or 1, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # only Linux takes this advice
-        memory.madvise(mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE)
+    size = count * np.dtype(dtype).itemsize or 1
+    memory = arena.take(size) if huge else _map(size, "MADV_NOHUGEPAGE")
     return np.frombuffer(memory, dtype, count).reshape(shape)
 
 

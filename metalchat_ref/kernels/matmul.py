@@ -13,6 +13,7 @@ from metalchat_ref.errors import InputError
 from metalchat_ref.kernels import matmul_int
 from metalchat_ref.kernels.arrays import floats
 from metalchat_ref.kernels.pack import Packed
+from metalchat_ref.kernels.readahead import history
 from metalchat_ref.kernels.simd.jit import any_height, inline
 from metalchat_ref.kernels.simd.numbers import downcast
 from metalchat_ref.kernels.simd.pairs import factors_for, rows_per_load
@@ -108,4 +109,5 @@ def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
         matmul_int.multiply_into(out, x, w)
     else:
         multiply_into(out, x, w)
+    history.record(panels, pool.threads)
     return out[:, : w.shape[0]]

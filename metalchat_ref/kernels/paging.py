@@ -20,7 +20,7 @@ from metalchat_ref.errors import InputError
 from metalchat_ref.kernels.arrays import aligned, floats, mismatch
 from metalchat_ref.kernels.simd.numbers import BF16, BIT_DTYPES, F16, FLOAT32, as_bits, downcast
 from metalchat_ref.kernels.simd.target import BF16_DOT
-from metalchat_ref.kernels.threads import Jobs, parallel
+from metalchat_ref.kernels.threads import Jobs, parallel_if_many
 
 PAGE = 64
 
@@ -74,7 +74,7 @@ def definition(k: np.ndarray, v: np.ndarray, keys: np.ndarray, values: np.ndarra
     values[page, :, offset, : v.shape[-1]] = v
 
 
-@parallel
+@parallel_if_many
 def _store(jobs: Jobs, keys: np.ndarray, values: np.ndarray, k: np.ndarray, v: np.ndarray, slots: np.ndarray) -> None:
     count, _, head_dim = k.shape
     for job in jobs:

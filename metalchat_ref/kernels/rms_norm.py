@@ -10,7 +10,7 @@ import numpy as np
 from metalchat_ref.kernels.arrays import floats, mismatch
 from metalchat_ref.kernels.simd.target import LANES
 from metalchat_ref.kernels.simd.words import add, load, multiply, reduce_sum, zeros
-from metalchat_ref.kernels.threads import Jobs, parallel
+from metalchat_ref.kernels.threads import Jobs, parallel_if_many
 
 
 def definition(x: np.ndarray, weight: np.ndarray, eps: float) -> np.ndarray:
@@ -18,7 +18,7 @@ def definition(x: np.ndarray, weight: np.ndarray, eps: float) -> np.ndarray:
     return x / np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + eps) * weight
 
 
-@parallel
+@parallel_if_many
 def _rms_norm(jobs: Jobs, x: np.ndarray, weight: np.ndarray, eps: float, out: np.ndarray) -> None:
     width = x.shape[1]
     whole = width - width % LANES

@@ -7,7 +7,7 @@ i + Dh/2, as in Hugging Face checkpoints; Meta's own pair 2i with 2i + 1. The an
 import numpy as np
 
 from metalchat_ref.kernels.arrays import floats, mismatch
-from metalchat_ref.kernels.threads import Jobs, parallel
+from metalchat_ref.kernels.threads import Jobs, parallel_if_many
 
 
 def definition(x: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
@@ -17,7 +17,7 @@ def definition(x: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
     return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
-@parallel
+@parallel_if_many
 def _rope(jobs: Jobs, x: np.ndarray, cos: np.ndarray, sin: np.ndarray, out: np.ndarray) -> None:
     half = cos.shape[1]
     for t in jobs:

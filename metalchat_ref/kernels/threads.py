@@ -27,6 +27,7 @@ import numpy as np
 
 from metalchat_ref.errors import check_int
 from metalchat_ref.kernels.arrays import aligned, keep_freed_memory
+from metalchat_ref.kernels.readahead import expected, read_ahead
 from metalchat_ref.kernels.simd.atomics import (
     closure,
     compare_exchange,
@@ -94,29 +95,31 @@ def _fork_join(board: np.ndarray, entry: int, arguments: int) -> None:
         reraise(board[thread, ERROR])
 
 
-def _serve(board: np.ndarray, worker: int) -> None:
+def _serve(board: np.ndarray, worker: int, expected: np.ndarray) -> None:
     """A worker's side: run whatever is posted, and return when nothing has been for a while."""
     state = (worker, STATE)
+    progress = np.zeros(2, np.int64)
     looks = 0
     while looks < PATIENCE:
         if load_acquire(board, state) == POSTED and compare_exchange(board, state, POSTED, RUNNING):
             board[worker, ERROR] = run_closure(board[worker, ENTRY], board[worker, ARGUMENTS], worker)
             store_release(board, state, IDLE)
             looks = 0
-        yield_cpu()  # on a busy machine, better to lose the CPU here than in the middle of a job
-        looks += 1
+        if not read_ahead(expected, worker, progress):
+            yield_cpu()  # on a busy machine, better to lose the CPU here than in the middle of a job
+            looks += 1
 
 
-def _launch(board: np.ndarray, count: int, args: tuple) -> None:
+def _launch(board: np.ndarray, count: int, grain: int, args: tuple) -> None:
     """Each kernel has a copy of this, in which `body` is its function."""
-    board = board[: max(count, 1)]  # no more threads than jobs
+    board = board[: max(count // grain, 1)]
     entry, arguments = closure(body, _claim, (board, count) + args)  # type: ignore[name-defined]  # noqa: F821
     _fork_join(board, entry, arguments)
 
 
 @cache
-def _compiled_serve() -> Callable[[np.ndarray, int], None]:
-    return compile_copy(_serve, "serve").compile((numba.int64[:, ::1], numba.int64))
+def _compiled_serve() -> Callable[[np.ndarray, int, np.ndarray], None]:
+    return compile_copy(_serve, "serve").compile((numba.int64[:, ::1], numba.int64, numba.int64[::1]))
 
 
 class Pool:
@@ -140,7 +143,7 @@ class Pool:
     def _live(self, worker: int, alarm: SimpleQueue[None]) -> None:
         while True:
             alarm.get()
-            _compiled_serve()(self.rows, worker)
+            _compiled_serve()(self.rows, worker, expected)
 
 
 pool = Pool()
@@ -156,8 +159,9 @@ class parallel:
     argument: no other may vary, or processes that compile at once could mix them up.
     """
 
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., None], grain: int = 1) -> None:
         self.body = jit(function)
+        self.grain = grain  # the fewest jobs that are worth a thread
         self.variants: dict[np.dtype | None, Callable[..., None]] = {}
 
     def __call__(self, count: int, *args: Any) -> None:
@@ -167,7 +171,7 @@ class parallel:
             for alarm in pool.alarms:
                 if alarm.empty():
                     alarm.put(None)
-            launch(pool.board, count, args)
+            launch(pool.board, count, self.grain, args)
 
     def _compile(self, dtype: np.dtype | None) -> Callable[..., None]:
         _compiled_serve()  # not left to a worker, which might hold numba's lock during a fork
@@ -175,6 +179,11 @@ class parallel:
             _launch, f"{self.body.__module__}.{self.body.__name__}.{dtype}", body=self.body
         )
         return self.variants[dtype]
+
+
+def parallel_if_many(function: Callable[..., None]) -> parallel:
+    """`parallel`, for jobs so light that a few are done before their data could reach another core."""
+    return parallel(function, grain=16)
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def look_ahead(panels: np.ndarray, p: int, steps: tuple[int, int], tile: int, ti
 def fetch(rows: int, panels: np.ndarray, p: int, k: int, ahead: Ahead) -> None:
     """Step k's part of the fetching. An even trickle is a fifth faster than bursts."""
     start, pace = ahead
-    if rows == 1:  # decoding: each weight is used once, and should not push anything else out of the caches
+    if rows == 1 or pace == LANES:  # a lone tile uses each weight once, so it should push nothing out of the caches
         prefetch_once(panels, (p * panels.shape[1] + k) * LANES + LEAD)
     elif pace <= 16:  # entries of 4 bytes in a cache line
         prefetch_line(panels, start + k * pace)

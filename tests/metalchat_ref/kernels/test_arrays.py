@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metalchat_ref.kernels.arrays import aligned
+from metalchat_ref.kernels.arrays import Arena, aligned
 from metalchat_ref.kernels.threads import parallel
 from tests.metalchat_ref.kernels.support import run
 
@@ -12,6 +12,18 @@ from tests.metalchat_ref.kernels.support import run
 def test_aligned_zeros_start_on_a_cache_line(shape, dtype):
     array = aligned(tuple(shape), dtype)
     assert array.ctypes.data % 64 == 0 and array.dtype == dtype and np.array_equal(array, np.zeros(shape))
+
+
+@given(st.lists(st.integers(1, 700), min_size=1, max_size=12))
+def test_an_arenas_arrays_never_overlap_and_its_block_goes_with_the_last(sizes):
+    arena = Arena()
+    arena.BLOCK = 512
+    arrays = [arena.take(size) for size in sizes]
+    for number, array in enumerate(arrays, 1):
+        array += number
+    assert all((array == number).all() and len(array) >= sizes[number - 1] for number, array in enumerate(arrays, 1))
+    del array, arrays
+    assert arena.latest() is None
 
 
 @parallel

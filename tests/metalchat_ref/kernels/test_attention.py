@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from metalchat_ref.errors import InputError
 from metalchat_ref.kernels import NUMBA, NUMPY
 from metalchat_ref.kernels.paging import PAGE, AttentionMetadata, Span, new_pool
+from metalchat_ref.kernels.simd.numbers import BF16, BIT_DTYPES
 from metalchat_ref.workbench.inputs import Inputs
 from tests.metalchat_ref.kernels.support import agrees, run, same_bits, seeds
 
@@ -65,6 +66,14 @@ def test_a_token_has_the_same_bits_alone_as_in_any_batch(precision, seed, shape)
         for t, span in enumerate(alone)
     ]
     assert same_bits(run(NUMBA.attention, q, keys, values, layout, *rest), np.concatenate(rows))
+
+
+@pytest.mark.parametrize("dtype", BIT_DTYPES, ids=str)
+@pytest.mark.parametrize("window", [None, 4])
+def test_a_row_without_a_partner_reads_nothing_beyond_it(dtype, window):
+    q, k, v = Inputs().normal(3, 69, 2, 5).astype(BF16).astype(np.float32)
+    args = q, *cached(NUMBA, k, v, dtype), 0.3, window
+    np.testing.assert_allclose(run(NUMBA.attention, *args), NUMPY.attention(*args), atol=1e-2)
 
 
 @pytest.mark.parametrize("spoilt", range(3), ids=["query", "key", "value"])

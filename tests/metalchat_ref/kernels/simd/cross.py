@@ -28,10 +28,10 @@ JOBS = threads._claim.typingctx.resolve_function_type(
 ).return_type
 SCALES = array(np.int8, 3), array(np.float32, 3)
 KERNELS = {
-    "bf16": (matmul._matmul.body, [JOBS, array(np.uint16, 3), X, *matmul.FLOATS, 1, 1, 1, 1, 1, X]),
+    "bf16": (matmul._matmul.body, [JOBS, array(np.uint16, 3), X, X[0], 1, 1, 1, 1, 1, X]),
     "integers": (matmul_int._matmul.body, [JOBS, array(np.int32, 3), *SCALES, 1, 1, X, 1, 1, 1, X]),
     "caller": (jit.jit(threads._fork_join), [BOARD, 1, 1]),
-    "worker": (jit.jit(threads._serve), [BOARD, 1]),
+    "worker": (jit.jit(threads._serve), [BOARD, 1, BOARD[0]]),
 }
 
 

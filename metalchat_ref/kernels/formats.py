@@ -8,6 +8,7 @@ from metalchat_ref.kernels.simd.numbers import BF16, F16, FLOAT32
 from metalchat_ref.kernels.simd.target import UNSIGNED_BYTES
 
 INT8 = np.dtype(np.int8)
+Q4_STRETCHES = (0.92, 0.955, 0.99, 1.025, 1.06, 1.11)
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Format:
     low: int = 0  # the smallest and the largest integer
     high: int = 0
     zero_point: int = 0  # what is added to an integer to store it
+    stretches: tuple[float, ...] = (1,)  # the steps to try, rising, as multiples of the one that just fits
+    rotated: bool = False  # whether the weights are scaled and rotated first: see `outliers.py`
 
     @property
     def quantised(self) -> bool:
@@ -29,6 +32,6 @@ FORMATS = {
     "bf16": Format(16, BF16, head="bf16"),
     "f16": Format(16, F16, head="f16"),
     "q8": Format(8, INT8, head="q8", low=-127, high=127, zero_point=128 if UNSIGNED_BYTES else 0),
-    "q4": Format(4, INT8, head="q8", low=-8, high=7, zero_point=8),
+    "q4": Format(4, INT8, head="q8", low=-8, high=7, zero_point=8, stretches=Q4_STRETCHES, rotated=True),
 }
 FLOAT_NAMES = {format.dtype: name for name, format in FORMATS.items() if not format.quantised}

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from metalchat_ref.kernels.arrays import filled
+from metalchat_ref.kernels.inputs import quantise_inputs
 from metalchat_ref.kernels.pack import Packed
-from metalchat_ref.kernels.quantise import TINY
-from metalchat_ref.kernels.simd.groups import GROUP, round_into, signed_absmax
+from metalchat_ref.kernels.simd.groups import GROUP
 from metalchat_ref.kernels.simd.jit import any_height, inline
 from metalchat_ref.kernels.simd.target import LANES
 from metalchat_ref.kernels.simd.words import (
@@ -45,17 +45,6 @@ class Weights(NamedTuple):
     group_scales: np.ndarray
     row_scales: np.ndarray
     bits: int
-
-
-@inline
-def _quantise(x: np.ndarray, zero_point: int, integers: np.ndarray, scales: np.ndarray, starts: np.ndarray) -> None:
-    """x (T, in) -> int8 (T, in), and each group's scale and starting sum (T, in / 32)."""
-    for t in range(len(x)):
-        for g in range(scales.shape[1]):
-            scales[t, g] = abs(signed_absmax(x[t, g * GROUP :])) * np.float32(1 / 127) + TINY
-        for g in range(scales.shape[1]):
-            inverse = np.float32(1) / scales[t, g]
-            starts[t, g] = -zero_point * round_into(integers[t, g * GROUP :], x[t, g * GROUP :], inverse, -127, 127)
 
 
 @inline
@@ -95,6 +84,7 @@ def _matmul(
     panels: np.ndarray,
     group_scales: np.ndarray,
     row_scales: np.ndarray,
+    input_scales: np.ndarray,
     bits: int,
     zero_point: int,
     x: np.ndarray,
@@ -107,6 +97,7 @@ def _matmul(
     integers = np.empty(x.shape, np.int8)
     scales = np.empty((len(x), group_scales.shape[1]), np.float32)
     starts = np.empty(scales.shape, np.int32)
+    scratch = np.empty(x.shape[1], np.float32)
     ready = np.zeros(blocks * tiles, np.bool_)
     inputs = Inputs(integers.view(np.int32), scales, starts)
     weights = Weights(panels, group_scales, row_scales, bits)
@@ -115,7 +106,9 @@ def _matmul(
         for tile in its_tiles:
             m, end = partition(len(x), tile, blocks * tiles)
             if not ready[tile]:
-                _quantise(x[m:end], zero_point, integers[m:end], scales[m:end], starts[m:end])
+                quantise_inputs(
+                    x[m:end], input_scales, zero_point, scratch, integers[m:end], scales[m:end], starts[m:end]
+                )
                 ready[tile] = True
             ahead = look_ahead(panels, p, (0, panels.shape[1]), tile % tiles, tiles)
             _tile(end - m, inputs, weights, out, m, p, ahead)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from metalchat_ref.errors import InputError
-from metalchat_ref.kernels import quantise
-from metalchat_ref.kernels.arrays import aligned, filled
+from metalchat_ref.kernels import outliers, quantise
+from metalchat_ref.kernels.arrays import aligned, filled, mismatch
 from metalchat_ref.kernels.formats import FLOAT_NAMES, FORMATS, Format
+from metalchat_ref.kernels.simd.groups import GROUP
 from metalchat_ref.kernels.simd.numbers import BF16, BIT_DTYPES, FLOAT32, as_bits
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
 from metalchat_ref.kernels.threads import Jobs, parallel
@@ -22,6 +23,7 @@ class MatrixInfo(NamedTuple):
     """What a model can tell `pack` about a matrix."""
 
     name: str = ""  # such as "model.layers.0.mlp.down_proj"
+    column_scales: np.ndarray | None = None  # float32 (in,), if calibration has found them
 
 
 UNKNOWN = MatrixInfo()
@@ -30,8 +32,20 @@ UNKNOWN = MatrixInfo()
 def definition(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> np.ndarray:
     """w (out, in) -> float32 (out, in): the weights as this precision holds them."""
     if FORMATS[precision].quantised:
-        return np.ascontiguousarray(quantise.restore(*quantise.definition(w, precision))[:, : w.shape[1]])
+        scales = _column_scales(w, precision, info)
+        restored = quantise.restore(*quantise.definition(w, precision, scales), 1 / scales)
+        return np.ascontiguousarray(restored[:, : w.shape[1]])
     return w.astype(FORMATS[precision].dtype, copy=False).astype(FLOAT32, copy=False)
+
+
+def _column_scales(w: np.ndarray, precision: str, info: MatrixInfo) -> np.ndarray:
+    """One for each column, and for the filling. Without calibration, they follow from the weights alone."""
+    if not FORMATS[precision].rotated:
+        return quantise.UNSCALED
+    scales = outliers.column_scales(outliers.column_sizes(w)) if info.column_scales is None else info.column_scales
+    if scales.shape != w.shape[1:] or scales.dtype != FLOAT32:
+        raise mismatch("pack", w=w, column_scales=scales)
+    return np.pad(scales, (0, -len(scales) % GROUP), constant_values=1)
 
 
 def embed_definition(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -44,7 +58,7 @@ class Packed:
     shape: tuple[int, ...]  # (out, in), before any filling
     format: Format
     panels: np.ndarray  # (out / LANES, words, LANES); a word holds 1, 2 (bf16), 4 (q8) or 8 (q4) weights
-    scales: tuple[np.ndarray, ...] = ()  # the panels of `quantise`'s group scales and row scales
+    scales: tuple[np.ndarray, ...] = ()  # the panels of `quantise`'s group and row scales, and 1 / column scales
 
     @property
     def nbytes(self) -> int:
@@ -91,8 +105,9 @@ def tuned(w: np.ndarray, precision: str = "f32", info: MatrixInfo = UNKNOWN) -> 
         raise InputError(f"pack takes a matrix of bfloat16, float16 or float32, not {w.dtype} of shape {w.shape}")
     format = FORMATS[precision]
     if format.quantised:
-        integers, group_scales, row_scales = quantise.tuned(_readable(w), precision)
-        scales = _panels(group_scales), _panels(row_scales[:, None])
+        column_scales = _column_scales(w, precision, info)
+        integers, group_scales, row_scales = quantise.tuned(_readable(w), precision, column_scales)
+        scales = _panels(group_scales), _panels(row_scales[:, None]), 1 / column_scales
         return Packed(w.shape, format, _panels(_words(integers, format)), scales)
     w = _readable(w.astype(format.dtype, copy=False))
     words = filled(w, 2).view(np.uint32) if w.dtype == BF16 and BF16_DOT else as_bits(w)
@@ -111,8 +126,9 @@ def embed_tuned(table: Packed, ids: np.ndarray) -> np.ndarray:
     panel, lane = np.divmod(ids, LANES)
     rows = np.ascontiguousarray(table.panels[panel, :, lane])
     if table.format.quantised:
-        group_scales, row_scales = (scales[panel, :, lane] for scales in table.scales)
-        rows = quantise.restore(_integers(rows, table.format), group_scales, row_scales[:, 0])
+        group_scales, row_scales, input_scales = table.scales
+        integers = _integers(rows, table.format)
+        rows = quantise.restore(integers, group_scales[panel, :, lane], row_scales[panel, 0, lane], input_scales)
     elif rows.dtype != FLOAT32:
         rows = rows.view(table.format.dtype)
     return rows[:, : table.shape[1]].astype(FLOAT32)

@@ -30,12 +30,13 @@ class Transformer(BasicTransformer):
         tensors: Mapping[str, np.ndarray],
         precision: Precision = "auto",
         kernels: Kernels | None = None,
+        column_scales: Mapping[str, np.ndarray] | None = None,  # for q4, from `repository/calibration.py`
         **limits: int | None,  # threads, context and cache_bytes
     ) -> None:
         super().__init__(config, precision=precision, **limits)
         self.kernels = kernels or NUMBA
         with threads.limit(self.threads):
-            self.weights = Weights(config, tensors, precision, self.kernels)
+            self.weights = Weights(config, tensors, precision, self.kernels, column_scales or {})
         self.precision = self.weights.precision
         self.weight_bytes = self.weights.nbytes
 

@@ -49,7 +49,14 @@ class Layer:
 class Weights:
     """`embed_tokens`, `layers`, `norm` and `lm_head`. Tensors are read one at a time, and only the packed ones kept."""
 
-    def __init__(self, config: Config, tensors: Mapping[str, np.ndarray], precision: str, kernels: Kernels) -> None:
+    def __init__(
+        self,
+        config: Config,
+        tensors: Mapping[str, np.ndarray],
+        precision: str,
+        kernels: Kernels,
+        column_scales: Mapping[str, np.ndarray],
+    ) -> None:
         if precision not in PRECISIONS:
             raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
         if not isinstance(kernels, Kernels):
@@ -58,6 +65,7 @@ class Weights:
         self._checkpoint = Checkpoint(tensors)
         self._precision = precision
         self._kernels = kernels
+        self._column_scales = column_scales
         self.nbytes = 0  # of the matrices that every token reads
 
         self.embed_tokens, self.lm_head = self._embedding_and_head()  # the largest, while memory is still empty
@@ -132,7 +140,7 @@ class Weights:
         return FLOAT_NAMES[w.dtype] if self._precision == "auto" else self._precision
 
     def _pack(self, w: np.ndarray, format: str, name: str) -> Any:
-        packed = self._kernels.pack(w, format, MatrixInfo(name))
+        packed = self._kernels.pack(w, format, MatrixInfo(name, self._column_scales.get(name)))
         self.nbytes += packed_bytes(packed) or 4 * w.size
         return packed
 

@@ -1,4 +1,4 @@
-"""A model is a folder of files: options, a tokenizer and weights. Nothing here writes.
+"""A model is a folder of files: options, a tokenizer and weights. Nothing is written to it.
 
 Every file is reached through `find`, the one method that `hub.py` replaces. `loading.py` puts the parts together.
 """
@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from metalchat_ref import files
-from metalchat_ref.errors import InputError
+from metalchat_ref.errors import InputError, warn
 from metalchat_ref.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from metalchat_ref.model.config import Config
     from metalchat_ref.model.transformer import Transformer
+    from metalchat_ref.repository.calibration import ByMatrix, Tensors
 
 Document = Callable[[Path], Mapping[str, "np.ndarray"]]
 
@@ -95,4 +96,19 @@ class FilesystemRepository:
         """`options` replaces the model's own; `settings` are `Transformer`'s: precision, kernels, threads..."""
         from metalchat_ref.model.transformer import Transformer
 
-        return Transformer(options or self.retrieve_options(), self.retrieve_tensors(), **settings)
+        options = options or self.retrieve_options()
+        tensors = self.retrieve_tensors()
+        if settings.get("precision") == "q4":
+            settings["column_scales"] = self._calibrate(options, tensors, settings.get("threads"))
+        return Transformer(options, tensors, **settings)
+
+    def _calibrate(self, options: "Config", tensors: "Tensors", threads: int | None) -> "ByMatrix":
+        from metalchat_ref.repository.calibration import calibrate, calibrate_once
+
+        tokenizer = self.find("tokenizer.json")
+        if not tokenizer:
+            warn(f"{self.name} has no tokenizer.json, so q4 cannot be calibrated, and loses more")
+            return {}
+        if self.document:  # what it reads may depend on more than the files
+            return calibrate(options, tensors, self.retrieve_tokenizer(), threads)
+        return calibrate_once(options, tensors, self.weight_files(), tokenizer, threads)

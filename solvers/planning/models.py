@@ -14,6 +14,7 @@ from metalchat_ref.errors import InputError, listed, warn
 from metalchat_ref.generation.model import Model
 from metalchat_ref.loading import LoadOptions
 from metalchat_ref.model.weights import Precision
+from metalchat_ref.repository.calibration import RECIPE
 from solvers.calls import UNDER_TEST
 from solvers.planning.remote import Address, RemoteModel, read_keys
 from solvers.planning.spec import ModelInfo
@@ -83,7 +84,7 @@ class Models:
         if isinstance(source, str):
             options = self.options_for(name)
             info = loading.identify(source, revision=options.get("revision"))
-            info |= {"precision": options.get("precision", "auto"), "context": options.get("context")}
+            info |= {**_precision(options.get("precision", "auto")), "context": options.get("context")}
             if options.get("cache_bytes"):  # a small cache shortens the context
                 info["cache_bytes"] = options["cache_bytes"]
             return info | {"kernels": (options.get("kernels") or kernels.NUMBA).describe()}
@@ -91,7 +92,7 @@ class Models:
         if not identify:  # it was not made by `load`
             return {"name": source.name or uuid4().hex}  # one without a name could be any other, so it never resumes
         transformer = source.transformer
-        settings = {"precision": transformer.precision, "context": transformer.context}
+        settings = {**_precision(transformer.precision), "context": transformer.context}
         return identify() | settings | {"kernels": transformer.kernels.describe()}
 
 
@@ -165,6 +166,11 @@ class Roles:
 
 def is_url(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and "://" in value
+
+
+def _precision(name: str) -> ModelInfo:
+    """q4 once named other weights, and a run that was begun with those must not go on with these."""
+    return {"precision": name, "q4_recipe": RECIPE} if name == "q4" else {"precision": name}
 
 
 def _keys(values: Iterable[object]) -> list[str]:

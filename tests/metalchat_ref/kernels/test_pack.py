@@ -38,9 +38,9 @@ def test_a_transposed_or_unaligned_matrix_packs_like_its_copy(precision):
         assert same_bits(round_trip(awkward, precision), round_trip(w, precision))
 
 
-@pytest.mark.parametrize(("precision", "bits"), [("f32", 32), ("bf16", 16), ("q8", 8.5), ("q4", 4.5)])
+@pytest.mark.parametrize(("precision", "bits"), [("f32", 32), ("bf16", 16), ("q8", 8.3), ("q4", 4.32)])
 def test_a_weight_takes_no_more_bits_than_its_precision_says(precision, bits):
-    assert bits - 0.5 <= 8 * run(NUMBA.pack, Inputs().normal(128, 1024), precision).nbytes / (128 * 1024) <= bits
+    assert bits - 0.5 <= 8 * run(NUMBA.pack, Inputs().normal(1024, 1024), precision).nbytes / 1024**2 <= bits
 
 
 @pytest.mark.parametrize("w", [np.zeros(4, "f4"), np.zeros((0, 4), "f4"), np.zeros((2, 2)), np.zeros((2, 2), "i4")])

@@ -26,7 +26,7 @@ BOARD, X = array(np.int64, 2), array(np.float32, 2)
 JOBS = threads._claim.typingctx.resolve_function_type(
     numba.typeof(threads._claim), (numba.int64, numba.typeof(BOARD), numba.int64), {}
 ).return_type
-SCALES = array(np.int8, 3), array(np.float32, 3)
+SCALES = array(np.int8, 3), array(np.float32, 3), array(np.float32, 1)
 KERNELS = {
     "bf16": (matmul._matmul.body, [JOBS, array(np.uint16, 3), X, X[0], 1, 1, 1, 1, 1, X]),
     "integers": (matmul_int._matmul.body, [JOBS, array(np.int32, 3), *SCALES, 1, 1, X, 1, 1, 1, X]),

@@ -1,0 +1,94 @@
+"""Calibration: run a model on a short text, and note how large the inputs of each matrix are, column by column.
+
+q4 then keeps the columns with large inputs most accurately (`kernels/outliers.py`). Which they are depends far more on
+the model than on the text, so one page of prose, dialogue and code serves: `calibration.txt`. Each of its paragraphs is
+a sequence of its own, since a first token has inputs like no other, and every later token attends to it.
+"""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from metalchat_ref.files import digest, text_digest
+from metalchat_ref.kernels import NUMBA, threads
+from metalchat_ref.kernels.outliers import column_scales, column_sizes
+from metalchat_ref.kernels.pack import UNKNOWN, MatrixInfo, Packed
+from metalchat_ref.kernels.simd.jit import DIGEST
+from metalchat_ref.model.batch import Batch, Chunk
+from metalchat_ref.model.cache import KVCache, PageTable, pages_for
+from metalchat_ref.model.config import Config
+from metalchat_ref.model.transformer import Transformer
+from metalchat_ref.repository.stored import stored, stored_digest
+from metalchat_ref.tokenizer import Tokenizer
+
+TEXT = Path(__file__).with_suffix(".txt").read_text("utf-8")
+RECIPE = f"rotated, text {text_digest(TEXT)[:12]}"  # results record it, so that no run mixes two kinds of q4
+
+ByMatrix = dict[str, np.ndarray]  # float32 (in,) for the name of each matrix
+Tensors = Mapping[str, np.ndarray]
+
+
+def calibrate(config: Config, tensors: Tensors, tokenizer: Tokenizer, thread_count: int | None) -> ByMatrix:
+    """The column scales. The model that measures them is in q4 too, to take no more memory than the final one."""
+    weight_sizes: ByMatrix = {}
+    scales: ByMatrix = {}
+
+    def pack(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> tuple[str, Packed | None]:
+        if info.name == "lm_head":  # it stays in q8, and no one wants these logits
+            return info.name, None
+        weight_sizes[info.name] = column_sizes(w)
+        return info.name, NUMBA.pack(w, precision, MatrixInfo(info.name, column_scales(weight_sizes[info.name])))
+
+    def matmul(x: np.ndarray, named: tuple[str, Packed | None]) -> np.ndarray:
+        name, w = named
+        if w is None:
+            return x
+        scales[name] = column_scales(weight_sizes[name], column_sizes(x))
+        return NUMBA.matmul(x, w)
+
+    measuring = dataclasses.replace(NUMBA, pack=pack, matmul=matmul)
+    transformer = Transformer(config, tensors, "q4", measuring, threads=thread_count)
+    _run(transformer, _paragraphs(tokenizer, config))
+    del transformer.weights  # it and its engine refer to each other, so Python would free them only later
+    return scales
+
+
+def _paragraphs(tokenizer: Tokenizer, config: Config) -> list[list[int]]:
+    """The text's ids, as far as this model can read them."""
+    paragraphs = []
+    for paragraph in TEXT.split("\n\n"):
+        ids = [id for id in tokenizer.prefix_ids + tokenizer.encode(paragraph) if id < config.vocab_size]
+        paragraphs.append(ids[: config.max_position_embeddings] or [0])
+    return paragraphs
+
+
+def _run(transformer: Transformer, sequences: list[list[int]]) -> None:
+    """All in one pass, so that each matrix sees its inputs at once. The engine would cut them into several."""
+    cache = KVCache(transformer.config, transformer.cache_dtype, sum(pages_for(len(ids)) for ids in sequences))
+    chunks = [Chunk(PageTable(), ids, num_logits=len(ids)) for ids in sequences]
+    for chunk in chunks:
+        cache.allocate(chunk.page_table, len(chunk.tokens))
+    with threads.limit(transformer.threads):
+        transformer.forward(Batch(chunks), cache)
+
+
+def calibrate_once(
+    config: Config, tensors: Tensors, weights: list[Path], tokenizer: Path, thread_count: int | None
+) -> ByMatrix:
+    """`calibrate`, kept on disk under all that it depends on: these files, the options, our code and the CPU."""
+    package = Path(__file__).parents[1]
+    code = [path for part in ("model", "tokenizer", "repository") for path in sorted((package / part).glob("*.py"))]
+    key = {
+        "files": [stored_digest(path) for path in [*weights, tokenizer]],
+        "config": json.dumps(dataclasses.asdict(config), default=sorted),
+        "code": [RECIPE, DIGEST, np.__version__, *map(digest, code)],
+    }
+
+    def compute() -> bytes:
+        return safetensors.numpy.save(calibrate(config, tensors, Tokenizer.from_file(tokenizer), thread_count))
+
+    return safetensors.numpy.load(stored(key, compute))

@@ -74,6 +74,7 @@ class Engine:
         its row chooses  night train from   -       so "to" was wrong: its row is void, and it is not committed
         """
         start = request.page_table.length
+        known = len(request.history)
         for row in logits:
             was_read = chunk.tokens[request.position - start]
             if request.done or was_read != request.history[request.position]:
@@ -85,6 +86,7 @@ class Engine:
                 request.error = error
                 request.finish_reason = "error"
         self.cache.commit(request.page_table, chunk.tokens[: request.position - start])
+        request.adapt(drafted=max(start + len(chunk.tokens) - known, 0), accepted=max(request.position - known, 0))
 
 
 class FairLock:

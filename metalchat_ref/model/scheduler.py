@@ -35,6 +35,7 @@ class Request(ABC):
         self.page_table = PageTable()  # the part of the history that is in the cache
         self.finish_reason: FinishReason | None = None
         self.error: Exception | None = None
+        self.draft_length = 3.0  # how many tokens a drafter may guess for it, rounded down
 
     @property
     def done(self) -> bool:
@@ -47,6 +48,15 @@ class Request(ABC):
     def draft(self) -> list[int]:
         """Tokens that it expects to choose next."""
         return []
+
+    def adapt(self, drafted: int, accepted: int) -> None:
+        """Right guesses earn longer drafts. Wrong ones shorten them, down to one token in every few steps."""
+        if accepted:
+            self.draft_length = min(self.draft_length + accepted, MAX_DRAFTED)
+        elif drafted:
+            self.draft_length *= 0.9
+        elif self.draft_length < 1:
+            self.draft_length += 0.025
 
     def cancel(self) -> None:
         self.finish_reason = self.finish_reason or "cancelled"
@@ -125,10 +135,12 @@ class Scheduler:
             return {}
         decoding = [request for request in self.running if request.page_table.length == len(request.history) - 1]
         drafts = {request: request.draft()[:count] for request in decoding}
-        unsure = [request for request in decoding if not drafts[request]]
+        unsure = [request for request in decoding if not drafts[request] and request.draft_length >= 1]
         if drafter and unsure:
-            guesses = drafter.guess([request.history for request in unsure], count)
-            drafts.update(zip(unsure, guesses, strict=True))
+            longest = int(max(request.draft_length for request in unsure))
+            guesses = drafter.guess([request.history for request in unsure], min(longest, count))
+            for request, guess in zip(unsure, guesses, strict=True):
+                drafts[request] = guess[: min(int(request.draft_length), count)]
         # A draft model's vocabulary may be padded further than ours.
         return {request: draft for request, draft in drafts.items() if max(draft, default=0) < self.vocab_size}
 

@@ -1,4 +1,5 @@
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -72,6 +73,15 @@ def test_right_guesses_save_forward_passes():
     tiny.model(model.transformer, DraftModel(small)).generate(tiny.ids(100), max_tokens=70)
     assert len(repeating.steps) < 20 and len(model.transformer.steps) < 20
     assert sum(map(sum, small.steps)) < 100 + 70 + 20  # the draft's own cache keeps up
+
+
+def test_guesses_that_fail_become_rare_and_come_back_when_they_would_succeed():
+    changing = ScriptedTransformer(lambda history: 5 if len(history) < 300 else 6, tiny.VOCABULARY)
+    always_six = SimpleNamespace(guess=lambda histories, count: [[6] * count for _ in histories])
+    tiny.model(changing, always_six).generate([5], max_tokens=420)
+    rows = [sum(step) for step in changing.steps]
+    assert max(rows[50:290]) == 2 and sum(rows[50:290]) < 1.25 * 240
+    assert len(rows) < 300 + 25 and max(rows) == 12
 
 
 @pytest.mark.parametrize("larger", ["model", "draft"])

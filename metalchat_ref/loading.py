@@ -1,11 +1,10 @@
 """From a name to a `Model`: the files of a repository, put together. Read `repository/` before, `generation/` after."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Literal, TypedDict
 
 from metalchat_ref.errors import InputError, check_int
-from metalchat_ref.files import JSON, digest, read_text
+from metalchat_ref.files import JSON, digest, read_source, text_digest
 from metalchat_ref.generation.chat import ChatTemplate
 from metalchat_ref.generation.drafting import DraftModel, Lookup
 from metalchat_ref.generation.model import Model
@@ -51,9 +50,11 @@ def load(
     # The small files come first: a model that we cannot run is refused before its weights are downloaded.
     options = repository.retrieve_options()
     tokenizer = repository.retrieve_tokenizer()
-    source = template_source(repository)
-    template = ChatTemplate(source, tokenizer, named_tokens(repository)) if source else None
-    eos = eos_ids(repository, tokenizer)
+    settings = repository.read_json("tokenizer_config.json", optional=True)
+    tokens = named_tokens(repository, settings)
+    source = template_source(repository, settings)
+    template = ChatTemplate(source, tokenizer, tokens) if source else None
+    eos = eos_ids(repository, tokenizer, tokens.get("eos_token"))
     drafter = make_drafter(draft, tokenizer, kernels, threads)
     transformer = repository.retrieve_transformer(
         options, precision=precision, kernels=kernels, threads=threads, context=context, cache_bytes=cache_bytes
@@ -61,11 +62,10 @@ def load(
     return Model(transformer, tokenizer, template, eos, drafter, repository.name, identify_later(repository))
 
 
-def named_tokens(repository: FilesystemRepository) -> dict[str, str]:
-    """The text of bos_token, eos_token and the like, from the files that transformers would read."""
-    settings = repository.read_json("tokenizer_config.json", optional=True)
+def named_tokens(repository: FilesystemRepository, settings: dict[str, JSON]) -> dict[str, str]:
+    """The text of bos_token and the like, as transformers finds it. `settings` is tokenizer_config.json."""
     if "added_tokens_decoder" not in settings:
-        settings |= repository.read_json("special_tokens_map.json", optional=True)
+        settings = settings | repository.read_json("special_tokens_map.json", optional=True)
     return tokens_in(settings)
 
 
@@ -75,9 +75,8 @@ def tokens_in(settings: dict[str, JSON]) -> dict[str, str]:
     return {key: value for key, value in tokens.items() if key.endswith("_token") and isinstance(value, str)}
 
 
-def eos_ids(repository: FilesystemRepository, tokenizer: Tokenizer) -> set[int]:
+def eos_ids(repository: FilesystemRepository, tokenizer: Tokenizer, eos_token: str | None) -> set[int]:
     """Several files may name the tokens that end a reply, and they often differ: any of them ends it."""
-    eos_token = named_tokens(repository).get("eos_token")
     ids = {tokenizer.token_id(eos_token) if eos_token else None}
     for file in CONFIG_FILES:
         settings = Fields(repository.read_json(file, optional=True))
@@ -88,14 +87,14 @@ def eos_ids(repository: FilesystemRepository, tokenizer: Tokenizer) -> set[int]:
     return {id for id in ids if id is not None}
 
 
-def template_source(repository: FilesystemRepository) -> str | None:
+def template_source(repository: FilesystemRepository, settings: dict[str, JSON]) -> str | None:
     """The chat template: in a file of its own, or in tokenizer_config.json as text or as a list of named ones."""
     if file := repository.find("chat_template.jinja"):
-        default = read_text(file).replace("\r\n", "\n")
+        default = read_source(file)
         if file := repository.find("additional_chat_templates/tool_use.jinja"):
-            return either_template(default, read_text(file).replace("\r\n", "\n"))
+            return either_template(default, read_source(file))
         return default
-    source = repository.read_json("tokenizer_config.json", optional=True).get("chat_template")
+    source = settings.get("chat_template")
     if source is None or isinstance(source, str):
         return source
     try:
@@ -134,13 +133,14 @@ def identify(name: Source, *, revision: str | None = None) -> dict[str, JSON]:
     repository = open_repository(name, revision)
     config = [repository.require("config.json"), repository.find("generation_config.json")]
     tokenizer = [repository.require("tokenizer.json"), repository.find("tokenizer_config.json")]
-    if named_tokens(repository) != tokens_in(repository.read_json("tokenizer_config.json", optional=True)):
+    settings = repository.read_json("tokenizer_config.json", optional=True)
+    if named_tokens(repository, settings) != tokens_in(settings):
         tokenizer.append(repository.find("special_tokens_map.json"))  # only here does it shape a reply
-    source = template_source(repository)
+    source = template_source(repository, settings)
     digests = {
         "config": {path.name: digest(path) for path in config if path},
         "tokenizer": {path.name: digest(path) for path in tokenizer if path},
-        "template": source and hashlib.sha256(source.encode(errors="surrogatepass")).hexdigest(),
+        "template": source and text_digest(source),
         "weights": {path.name: digest(path) for path in repository.weight_files()},
     }
     return {"name": repository.name, "revision": repository.revision, **digests}
@@ -152,7 +152,8 @@ def identify_later(repository: FilesystemRepository) -> Callable[[], dict[str, J
     def state() -> object:
         files = [*map(repository.find, CONFIG_FILES + TOKENIZER_FILES), *repository.weight_files()]
         times = [file and file.stat().st_mtime_ns for file in files]
-        return times, template_source(repository), named_tokens(repository)
+        settings = repository.read_json("tokenizer_config.json", optional=True)
+        return times, template_source(repository, settings), named_tokens(repository, settings)
 
     def later() -> dict[str, JSON]:
         if state() != when_loaded:

@@ -49,20 +49,22 @@ def test_a_reply_ends_at_any_eos_that_any_file_names(tmp_path_factory, first, se
         tmp_path_factory.mktemp("model"),
         config={"eos_token_id": first},
         generation_config={"eos_token_id": second},
-        tokenizer_config={"eos_token": spelling},
     )
-    assert eos_ids(repository, small_tokenizer()) == {2, *np.hstack([first, second])} - {None}
+    eos_token = named_tokens(repository, {"eos_token": spelling})["eos_token"]
+    assert eos_ids(repository, small_tokenizer(), eos_token) == {2, *np.hstack([first, second])} - {None}
 
 
 def test_gemma_3s_files_give_its_end_of_turn_and_its_template():
     repository = FilesystemRepository(shared("models/gemma-3-270m-it"))
-    assert eos_ids(repository, small_tokenizer()) == {1, 106}
-    assert "<start_of_turn>" in template_source(repository) and named_tokens(repository)["bos_token"] == "<bos>"
+    settings = repository.read_json("tokenizer_config.json")
+    tokens = named_tokens(repository, settings)
+    assert eos_ids(repository, small_tokenizer(), tokens["eos_token"]) == {1, 106}
+    assert "<start_of_turn>" in template_source(repository, settings) and tokens["bos_token"] == "<bos>"
 
 
 def test_each_form_of_chat_template_is_read(tmp_path):
     def rendered(source, tools=None):
-        source = template_source(write(tmp_path, tokenizer_config={"chat_template": source}))
+        source = template_source(write(tmp_path), {"chat_template": source})
         return ChatTemplate(source, small_tokenizer()).render([{"role": "user", "content": "hi"}], tools)
 
     plain, with_tools = "\nA {{ messages[0].content }}\n \n", "B {{ messages[0].content }} {{ tools[0].name }}"
@@ -154,7 +156,7 @@ def test_a_folder_has_no_revision(tiny):
 
 def test_the_end_tokens_of_a_text_tower_count(tmp_path):
     repository = write(tmp_path, config={"eos_token_id": [1, 106], "text_config": {"eos_token_id": 7}})
-    assert eos_ids(repository, small_tokenizer()) == {1, 7, 106}
+    assert eos_ids(repository, small_tokenizer(), None) == {1, 7, 106}
 
 
 @pytest.mark.parametrize("wrap", [str, lambda text: {"content": text}])

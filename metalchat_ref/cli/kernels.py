@@ -45,6 +45,8 @@ def kernels(check_only: bool, name: str, loading: ModelArgs) -> None:
     yours = choose_kernels(loading.kernels, loading.kernel)
     check_cases(yours, loading)
     if check_only:
+        if hasattr(yours.matmul, "pack"):
+            echo('Those matrices had the name "". Without --check-only, each of the model\'s own is checked too.')
         return
 
     models = {"yours": load_with(yours, name, loading)}
@@ -111,7 +113,7 @@ def check_cases(yours: "Kernels", loading: ModelArgs, err: bool = False) -> None
 
 def check_in_model(yours: "Model[Transformer]", ours: "Model[Transformer]") -> None:
     from metalchat_ref.workbench.checking import check, is_lossy
-    from metalchat_ref.workbench.drift import measure_drift
+    from metalchat_ref.workbench.drift import check_matrices, measure_drift
     from metalchat_ref.workbench.specs import SPECS
 
     transformer = yours.transformer
@@ -119,6 +121,8 @@ def check_in_model(yours: "Model[Transformer]", ours: "Model[Transformer]") -> N
         for op in transformer.kernels.replaced:  # a kernel may have a path of its own for the model's shapes
             cases = [sizes for rows in (1, 32) for sizes in SPECS[op].in_model(transformer.config, rows)]
             check(transformer.kernels, op, precision_for(op, transformer), transformer.threads, cases)
+        if "matmul" in transformer.kernels.replaced:
+            check_matrices(transformer, ours.transformer)
         drift = measure_drift(yours, ours)
     reference = "ours on your unpacked weights" if is_lossy(transformer.kernels) else "ours"
     echo(f"\nIn {yours.name}, the KL divergence from {reference} is at most {drift.divergence:.1e} nats.")

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numba
 import numpy as np
 
 from metalchat_ref.kernels import NUMPY, Kernels
@@ -20,6 +21,7 @@ from metalchat_ref.workbench.specs import SPECS, Sizes
 
 SHOWN = 16  # arrays of up to this many entries are printed with a failure
 LONG = 64  # weights: a format may round a few to zero, but not a whole row or column of this many
+LIBRARIES = {"metalchat_ref", "numba", "numpy", "llvmlite", "contextlib"}  # an error is shown at a line outside these
 
 
 class Wrong(Exception):
@@ -53,12 +55,10 @@ def compare(
     stored = stored or precision
     before = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
     exact = [arg if i in spec.writes else _float64(arg) for i, arg in enumerate(packed(NUMPY, op, before, stored))]
-    tolerance = spec.rounded.get(precision, spec.tolerance)
     with _user_code():
         ready = packed(kernels, op, args, stored)
     if op == "matmul" and is_lossy(kernels):
         exact[1] = _unpacked(kernels, ready[1], np.asarray(args[1]).shape)
-        tolerance = spec.tolerance if precision == "f32" else spec.rounded["q8"]  # it may multiply integers, as ours do
     want = _call(NUMPY, op, exact)
     with _user_code():
         first = _call(kernels, op, ready)
@@ -67,12 +67,19 @@ def compare(
     _check_new_arrays(first, second, want.shape)
 
     scale = np.maximum(np.abs(want).max(axis=-1, keepdims=True), spec.usual_size(*exact))
+    tolerance = allowed_error(kernels, op, precision)
     for got in (first, second):
         errors = np.abs(got - want) / np.maximum(scale, 1e-30)
         if not errors.max() <= tolerance:  # written so, NaN fails too
             text = _explain(errors, tolerance, want, got, dict(zip(parameters(op), exact, strict=True)))
             raise Wrong(text + _hint(kernels, op))
     return float(errors.max())
+
+
+def allowed_error(kernels: Kernels, op: str, precision: str) -> float:
+    if op == "matmul" and is_lossy(kernels) and precision != "f32":
+        precision = "q8"  # it may round its inputs to 8 bits, as ours do
+    return SPECS[op].rounded.get(precision, SPECS[op].tolerance)
 
 
 def is_lossy(kernels: Kernels) -> bool:
@@ -129,8 +136,13 @@ def _user_code() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise Wrong(f"it raised {type(error).__name__} in {place.filename}, line {place.lineno}: {error}") from error
+        places = list(traceback.walk_tb(error.__traceback__))
+        own = [place for place in places if place[0].f_globals.get("__name__", "").split(".")[0] not in LIBRARIES]
+        frame, line = (own or places)[-1]
+        text = f"it raised {type(error).__name__} in {frame.f_code.co_filename}, line {line}: {error}"
+        if isinstance(error, NotImplementedError | numba.TypingError) and "float16" in str(error):
+            text += "\nnumba has no 16-bit floats: pass `as_bits(array)`, and read it with `upcast` (docs/kernels.md)."
+        raise Wrong(text) from error
 
 
 def _check_unchanged(op: str, before: Sequence[object], after: Sequence[object]) -> None:

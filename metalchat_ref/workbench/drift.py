@@ -8,6 +8,7 @@ design, so it is compared with our kernels on its own weights. `mean_divergence`
 
 import copy
 import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,10 @@ from metalchat_ref.generation.model import Model
 from metalchat_ref.model.basic import BasicTransformer, LogitsRequest
 from metalchat_ref.model.engine import Engine
 from metalchat_ref.model.transformer import Transformer
-from metalchat_ref.workbench.checking import Wrong, is_lossy
+from metalchat_ref.workbench.checking import Wrong, allowed_error, is_lossy
+from metalchat_ref.workbench.inputs import Inputs
 from metalchat_ref.workbench.perplexity import perplexity
+from metalchat_ref.workbench.specs import MEAN, SPECS
 
 TEXT = "A kernel is right when it agrees with its definition, and fast when the whole model says so: 1, 2, 3, 4, 5."
 PASSAGE = """The river rises in the hills, flows past three towns and an old mill, and reaches the sea after 140 miles.
@@ -48,13 +51,28 @@ class Drift(NamedTuple):
     batch_dependence: float  # the largest difference between one batch and a token at a time
 
 
+def check_matrices(yours: Transformer, ours: Transformer) -> None:
+    """Try a custom matmul on each of the model's own matrices, since `pack` may treat them by name."""
+    reference = _reference(yours, ours)
+    tolerance = allowed_error(yours.kernels, "matmul", yours.weights.format)
+    for (name, inputs, w), (_, _, right_w) in zip(_matrices(yours), _matrices(reference), strict=True):
+        x = Inputs().normal(7, inputs)
+        x[0] += MEAN
+        want = reference.kernels.matmul(x, right_w)
+        scale = np.abs(want).max(axis=1, keepdims=True) + 1e-30
+        for rows in 1, len(x):
+            error = (np.abs(yours.kernels.matmul(x[:rows], w) - want[:rows]) / scale[:rows]).max()
+            if not error <= tolerance:
+                raise Wrong(
+                    f"The model goes wrong in {name}: with T={rows}, matmul has an error of {error:.1e}, "
+                    f"where {tolerance:g} is allowed."
+                )
+
+
 def measure_drift(yours: Model[Transformer], ours: Model[Transformer]) -> Drift:
     """How far the logits have moved; `Wrong` if that is more than rounding explains."""
     ids = ours.encode(TEXT)
-    reference = ours.transformer
-    if is_lossy(yours.transformer.kernels):
-        reference = _on_unpacked_weights(yours.transformer, reference)
-    want = reference.logits(ids)
+    want = _reference(yours.transformer, ours.transformer).logits(ids)
     batched = yours.transformer.logits(ids)
     in_prefill = _checked_divergence(want, batched, "prefill")
     stepwise = one_by_one(yours.transformer, ids)
@@ -82,8 +100,19 @@ def one_by_one(transformer: BasicTransformer, ids: list[int]) -> np.ndarray:
     return np.concatenate([request.logits for request in requests])
 
 
-def _on_unpacked_weights(yours: Transformer, ours: Transformer) -> Transformer:
-    """Our kernels on your weights. Each matrix is unpacked as it is needed, and multiplied by NumPy."""
+def _matrices(transformer: Transformer) -> Iterator[tuple[str, int, object]]:
+    """Each one's name, number of inputs and packed weights."""
+    calls = SPECS["matmul"].in_model(transformer.config, 1)
+    for i, layer in enumerate(transformer.weights.layers):
+        for name, sizes in zip(("qkv_proj", "o_proj", "gate_up_proj", "down_proj"), calls, strict=True):
+            yield f"{name} of layer {i}", int(sizes["inputs"]), getattr(layer, name).weight
+    yield "lm_head", transformer.config.hidden_size, transformer.weights.lm_head.weight
+
+
+def _reference(yours: Transformer, ours: Transformer) -> Transformer:
+    """Ours or, if your matmul is lossy, our kernels on your weights, each unpacked as it is needed."""
+    if not is_lossy(yours.kernels):
+        return ours
     unpack = yours.kernels.matmul.unpack  # type: ignore[attr-defined]
 
     def matmul(x: np.ndarray, packed: object) -> np.ndarray:

@@ -24,8 +24,8 @@ class Inputs:
         ids[-1] = V - 1
         return table, ids
 
-    def matmul(self, T: int, inputs: int, outputs: int, size: float = 1) -> Arguments:
-        return self.normal(T, inputs) * size, self.normal(outputs, inputs)
+    def matmul(self, T: int, inputs: int, outputs: int, size: float = 1, mean: float = 0) -> Arguments:
+        return self.normal(T, inputs) * size + mean, self.normal(outputs, inputs)
 
     def rms_norm(self, T: int, D: int, size: float = 1, eps: float = 1e-5, strided: bool = False) -> Arguments:
         x = self.normal(T, D) * size

@@ -21,6 +21,7 @@ SMALL = (1, 2, 31, 64, 65, 257)
 TALL = (17, 33, 64, 65, 129, 257, 513)
 WIDE = (513, 1025, 8193)
 CACHED = 512  # tokens already in the cache, when an op is timed
+MEAN = 3  # of some inputs: an error that all weights share, as from a wrong zero point, then adds up and cannot cancel
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ SPECS = {
             *grid(T=(1, 2, 7, 13), inputs=SMALL, outputs=(1, 17, 64, 65), size=(1, 1e4)),
             *vary({"T": 7, "inputs": 65, "outputs": 65}, T=TALL, inputs=WIDE, outputs=WIDE),
             *vary({"T": 1, "inputs": 65, "outputs": 65}, inputs=WIDE, outputs=WIDE, size=(0, 1e-4)),
+            *vary({"inputs": 513, "outputs": 65, "mean": MEAN}, T=(1, 7)),
             {"T": 2, "inputs": 9, "outputs": 65537},
             {"T": 129, "inputs": 513, "outputs": 257},
         ],

@@ -329,6 +329,7 @@ def mean_and_stderr(values):
 """
 SLIPS["scorer"] = [
     (r"\b", "", "longer word"),
+    (r'r"\b', r'"\b', "needs an r"),
     ("re.escape", "", "re.escape"),
     (".lower()", "", "letter case"),
     ("re.search", "re.fullmatch", "nothing else"),

@@ -89,6 +89,7 @@ def run(work, name):
 
     matmul.pack = pack
     print("Your integers run in a plain numba loop, and ours in the tuned kernel. KL is the mean over one sentence.")
+    print("Ours also rounds its steps and its inputs to 8 bits, so it is smaller and faster, and may have more KL.")
     ways = {"16 bits": {}, "yours": {"kernels": NUMBA.replace(matmul=matmul)}, "ours": {"precision": "q8"}}
     logits = {}
     for label, options in ways.items():

@@ -39,6 +39,7 @@ SCORING_MISTAKES = {
     "the answer is read as a pattern. Use `re.escape`.": lowered(
         lambda text, answer: re.search(rf"\b{answer}\b", text)
     ),
+    r'it never matches. In a pattern, "\b" needs an r before its quote: r"\b".': lambda reply, answer: False,
     "letter case is not ignored.": lambda reply, answer: ours.is_correct(reply, answer) and answer in reply,
 }
 ERROR_MISTAKES = {
@@ -50,7 +51,7 @@ ERROR_MISTAKES = {
 
 
 def check(work):
-    hint = "this is `is_correct`. Return True or False, and not a match object."
+    hint = "this is `is_correct`. It must return True or False: `bool` makes one of a match object."
     compare(work.is_correct, ours.is_correct, REPLIES, SCORING_MISTAKES, hint)
     hint = "this is `mean_and_stderr`. The values need not be 0 or 1."
     compare(work.mean_and_stderr, ours.mean_and_stderr, SCORES, ERROR_MISTAKES, hint)

@@ -79,4 +79,5 @@ def run(work, name):
         return out[:, :outputs]
 
     matmul.pack = pack
+    print("Yours reads float32 weights, on one thread unless you use `prange`. Ours reads 16 bits, on every thread.")
     race(name, matmul=matmul)

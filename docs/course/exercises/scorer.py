@@ -9,12 +9,12 @@ import statistics  # noqa: F401
 
 
 def is_correct(reply, answer):
-    """True if the reply holds the answer as a whole word or whole words, in any letter case.
+    r"""True if the reply holds the answer as a whole word or whole words, in any letter case.
 
     reply:  text, such as "It is Bern."
     answer: text that starts and ends with a letter or a digit, such as "Bern" or "St. John's"
 
-    Hint: a regular expression, with `re.escape` and word boundaries.
+    Hint: a regular expression, with `re.escape`. In a pattern, r"\b" matches at the edge of a word.
     """
     raise NotImplementedError
 

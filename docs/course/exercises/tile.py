@@ -14,7 +14,7 @@ from metalchat_ref.kernels.simd.words import load, multiply_add, store, zeros  #
 def pack(w):
     """Lay the weights out in panels, so that panels[p, k, lane] is w[p * LANES + lane, k].
 
-    w:       float32 (N, K)
+    w:       float32 (N, K), for N outputs and K inputs
     returns: float32 (P, K, LANES), contiguous. P is N / LANES rounded up, and the last panel is filled with zeros.
 
     Hint: `np.pad`, `reshape`, `swapaxes` and `np.ascontiguousarray`.

@@ -84,6 +84,10 @@ def test_a_kernel_that_passes_every_case_and_spoils_the_model_exits_1_untimed(be
     assert "passes all" in output and "The model goes wrong" in output and "GB/s" not in output
 
 
+def test_the_matrix_on_which_a_kernel_is_wrong_is_named(bench):
+    assert "goes wrong in lm_head" in bench("matmul", "wrong_head", exit_code=1)
+
+
 def test_a_kernel_is_checked_on_the_shapes_that_it_is_timed_on(bench):
     assert "fails, first on T=1, inputs=36, outputs=100" in bench("matmul", "wrong_here", exit_code=1)
 

@@ -2,6 +2,7 @@
 
 import runpy
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -188,6 +189,14 @@ WRONG_AND_LOSSY = {
     "no unpack": (lossy(unpack=None), "give the matmul an unpack"),
     "another step": (lossy(matmul=lambda x, w: x @ w.T / 4.5), "matmul and unpack disagree"),
     "a zero point that is one off": (lossy(matmul=lambda x, w: x @ (w + 1).T / 4), "disagree"),
+    "the same in 8 bits": (
+        lossy(lambda x, w: x @ (w + 1).T / 99, pack=lambda w: np.rint(99 * w), unpack=lambda w: w / 99),
+        "disagree",
+    ),
+    "16-bit floats in numba": (
+        lossy(pack=lambda w: w.astype(np.float16), unpack=lambda w: w, matmul=lambda x, w: numba.njit(lambda w: w)(w)),
+        "(?s)test_checking.py, line.*as_bits",
+    ),
     "a dropped tail": (lossy(matmul=lambda x, w: x[:, :64] @ w[:, :64].T / 4), "inputs=65"),
     "packed weights changed": (lossy(matmul=spoils_its_integers), "disagree"),
     "an unpack that shows the originals": (

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 from metalchat_ref.kernels import NUMPY
 from metalchat_ref.workbench.checking import Wrong
-from metalchat_ref.workbench.drift import PASSAGE, mean_divergence, measure_drift, one_by_one
+from metalchat_ref.workbench.drift import PASSAGE, check_matrices, mean_divergence, measure_drift, one_by_one
 from tests import tiny
 
 
@@ -77,3 +79,25 @@ def test_the_mean_divergence_is_that_of_the_textbook(monkeypatch):
     ids = ours.tokenizer.encode(PASSAGE[:50])[:-1]
     p, q = (NUMPY.softmax(model.transformer.logits(ids).astype(float)) for model in (ours, yours))
     assert mean_divergence(yours, ours) == pytest.approx((p * np.log(p / q)).sum(axis=1).mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize("declares_unpack", [False, True])
+@pytest.mark.parametrize(
+    ("wrong_name", "rows", "message"),
+    [
+        ("lm_head", 1, "in lm_head: with T=1"),
+        ("model.layers.1.mlp.down_proj", 7, "in down_proj of layer 1: with T=7"),
+        ("none of them", 1, None),
+    ],
+)
+def test_a_bug_that_only_one_named_matrix_meets_is_found(wrong_name, rows, message, declares_unpack):
+    def matmul(x, packed):
+        w, name = packed
+        return x @ (w + 0.1 * w.std() * (name == wrong_name and len(x) == rows)).T
+
+    matmul.pack = lambda w, name: (w, name)
+    if declares_unpack:
+        matmul.unpack = lambda packed: packed[0]
+    yours, ours = (tiny.transformer(kernels=kernels) for kernels in (NUMPY.replace(matmul=matmul), NUMPY))
+    with pytest.raises(Wrong, match=message) if message else nullcontext():
+        check_matrices(yours, ours)

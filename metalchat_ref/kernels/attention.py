@@ -4,7 +4,8 @@
 
 H query heads share G key/value heads, H/G each. With a `window`, a query sees only that many positions, its own
 included. `attend` is the equation, and `definition` applies it to each sequence of a batch. The kernel is `matmul`'s
-tile twice, with a softmax between; the scores never leave the CPU's cache. Read `paging.py` first.
+tile twice, with a softmax between; the scores never leave the CPU's cache. Where the CPU multiplies bfloat16 and the KV
+cache holds it, queries and weights are rounded to it too (`simd/pairs.py`). Read `paging.py` first.
 """
 
 from collections.abc import Callable

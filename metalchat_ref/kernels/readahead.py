@@ -33,7 +33,7 @@ class History:
     def __init__(self) -> None:
         self.matrices: dict[int, Matrix] = {}
         self.last = Matrix(0, 0)
-        self.expected = memoryview(expected)  # quicker to write to than an array
+        self.expected = expected.data  # quicker to write to than an array
 
     def record(self, weights: np.ndarray, threads: int) -> None:
         """These weights have just been read."""

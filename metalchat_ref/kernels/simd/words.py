@@ -16,8 +16,9 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, register_model
 
 from metalchat_ref.kernels.simd import products
+from metalchat_ref.kernels.simd.groups import sum_in_halves
 from metalchat_ref.kernels.simd.numbers import as_float32
-from metalchat_ref.kernels.simd.products import F32, I8, I32, Values, Word, call, pick, splat, vector
+from metalchat_ref.kernels.simd.products import F32, I8, I32, Values, Word, call, splat, vector
 from metalchat_ref.kernels.simd.target import LANES
 
 CACHE_LINE = 64  # bytes
@@ -158,14 +159,10 @@ def add(_: Context, tile: Tile, other: Tile) -> Word:
 
 @intrinsic
 def reduce_sum(_: Context, tile: Tile) -> Word:
-    """The sum of the first row's lanes, always in the same order: fold the row in half until one lane is left."""
+    """The sum of the first row's lanes, always in the same order."""
 
     def generate(context: BaseContext, b: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
-        row = _rows(b, args[0])[0]
-        while row.type.count > 1:
-            half = row.type.count // 2
-            row = b.fadd(pick(b, row, row, range(half)), pick(b, row, row, range(half, 2 * half)))
-        return b.extract_element(row, I32(0))
+        return sum_in_halves(b, _rows(b, args[0])[0])
 
     return types.float32(tile), generate
 

@@ -18,12 +18,16 @@ from metalchat_ref.kernels.simd.numbers import BF16, BIT_DTYPES, FLOAT32, as_bit
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
 from metalchat_ref.kernels.threads import Jobs, parallel
 
+NIBBLES = 0x0F0F0F0F  # the low four bits of each byte of a word
+
 
 class MatrixInfo(NamedTuple):
     """What a model can tell `pack` about a matrix."""
 
     name: str = ""  # such as "model.layers.0.mlp.down_proj"
-    column_scales: np.ndarray | None = None  # float32 (in,), if calibration has found them
+    # For q4, what `repository/calibration.py` has found. Anything else is worked out from the weights.
+    column_scales: np.ndarray | None = None  # float32 (in,)
+    steps: quantise.Steps | None = None
 
 
 UNKNOWN = MatrixInfo()
@@ -33,7 +37,7 @@ def definition(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> np.
     """w (out, in) -> float32 (out, in): the weights as this precision holds them."""
     if FORMATS[precision].quantised:
         scales = _column_scales(w, precision, info)
-        restored = quantise.restore(*quantise.definition(w, precision, scales), 1 / scales)
+        restored = quantise.restore(*quantise.definition(w, precision, scales, info.steps), 1 / scales)
         return np.ascontiguousarray(restored[:, : w.shape[1]])
     return w.astype(FORMATS[precision].dtype, copy=False).astype(FLOAT32, copy=False)
 
@@ -83,20 +87,30 @@ def _panels(rows: np.ndarray) -> np.ndarray:
     return panels
 
 
+@parallel
+def _merge(jobs: Jobs, words: np.ndarray, merged: np.ndarray) -> None:
+    """Two words share one: the first in the low four bits of each byte. Flipping the top one of four bits adds 8."""
+    for n in jobs:
+        source, target = words[n], merged[n]
+        for k in range(len(target)):
+            target[k] = ((source[2 * k] & NIBBLES) | (source[2 * k + 1] & NIBBLES) << 4) ^ 0x88888888
+
+
 def _words(integers: np.ndarray, format: Format) -> np.ndarray:
-    """int8 (out, in) -> int32 (out, words). This changes `integers`."""
+    """int8 (out, in) -> int32 (out, words), with the zero point added. This may change `integers`."""
+    if format.bits == 4:
+        merged = np.empty((len(integers), integers.shape[1] // 8), np.int32)
+        _merge(len(merged), integers.view(np.int32), merged)
+        return merged
     octets = integers.view(np.uint8)
     octets += format.zero_point
-    words = octets.view(np.int32)
-    if format.bits == 4:  # two words share one: the first in the low four bits of each byte
-        return words[:, 0::2] | words[:, 1::2] << 4
-    return words
+    return octets.view(np.int32)
 
 
 def _integers(words: np.ndarray, format: Format) -> np.ndarray:
     """The inverse of `_words`."""
     if format.bits == 4:
-        words = np.stack([words, words >> 4], axis=-1).reshape(len(words), -1) & 0x0F0F0F0F
+        words = np.stack([words, words >> 4], axis=-1).reshape(len(words), -1) & NIBBLES
     return (words.view(np.uint8) - np.uint8(format.zero_point)).view(np.int8)
 
 
@@ -106,12 +120,18 @@ def tuned(w: np.ndarray, precision: str = "f32", info: MatrixInfo = UNKNOWN) -> 
     format = FORMATS[precision]
     if format.quantised:
         column_scales = _column_scales(w, precision, info)
-        integers, group_scales, row_scales = quantise.tuned(_readable(w), precision, column_scales)
+        integers, group_scales, row_scales = quantise.tuned(_readable(w), precision, column_scales, info.steps)
         scales = _panels(group_scales), _panels(row_scales[:, None]), 1 / column_scales
         return Packed(w.shape, format, _panels(_words(integers, format)), scales)
     w = _readable(w.astype(format.dtype, copy=False))
     words = filled(w, 2).view(np.uint32) if w.dtype == BF16 and BF16_DOT else as_bits(w)
     return Packed(w.shape, format, _panels(words))
+
+
+def find_steps(w: np.ndarray, precision: str, info: MatrixInfo) -> MatrixInfo:
+    """`info`, with the result of the search, which takes most of the time of packing."""
+    found = quantise.tuned(_readable(w), precision, _column_scales(w, precision, info))
+    return info._replace(steps=(found.group_scales, found.row_scales))
 
 
 def _readable(w: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from metalchat_ref.kernels import NUMBA, Kernels, threads
+from metalchat_ref.kernels.pack import MatrixInfo
 from metalchat_ref.kernels.paging import AttentionMetadata
 from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.model.batch import Batch
@@ -30,13 +31,13 @@ class Transformer(BasicTransformer):
         tensors: Mapping[str, np.ndarray],
         precision: Precision = "auto",
         kernels: Kernels | None = None,
-        column_scales: Mapping[str, np.ndarray] | None = None,  # for q4, from `repository/calibration.py`
+        calibration: Mapping[str, MatrixInfo] | None = None,  # for q4, from `repository/calibration.py`
         **limits: int | None,  # threads, context and cache_bytes
     ) -> None:
         super().__init__(config, precision=precision, **limits)
         self.kernels = kernels or NUMBA
         with threads.limit(self.threads):
-            self.weights = Weights(config, tensors, precision, self.kernels, column_scales or {})
+            self.weights = Weights(config, tensors, precision, self.kernels, calibration or {})
         self.precision = self.weights.precision
         self.weight_bytes = self.weights.nbytes
 

@@ -55,7 +55,7 @@ class Weights:
         tensors: Mapping[str, np.ndarray],
         precision: str,
         kernels: Kernels,
-        column_scales: Mapping[str, np.ndarray],
+        calibration: Mapping[str, MatrixInfo],
     ) -> None:
         if precision not in PRECISIONS:
             raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
@@ -65,7 +65,7 @@ class Weights:
         self._checkpoint = Checkpoint(tensors)
         self._precision = precision
         self._kernels = kernels
-        self._column_scales = column_scales
+        self._calibration = calibration
         self.nbytes = 0  # of the matrices that every token reads
 
         self.embed_tokens, self.lm_head = self._embedding_and_head()  # the largest, while memory is still empty
@@ -140,7 +140,7 @@ class Weights:
         return FLOAT_NAMES[w.dtype] if self._precision == "auto" else self._precision
 
     def _pack(self, w: np.ndarray, format: str, name: str) -> Any:
-        packed = self._kernels.pack(w, format, MatrixInfo(name, self._column_scales.get(name)))
+        packed = self._kernels.pack(w, format, self._calibration.get(name, MatrixInfo(name)))
         self.nbytes += packed_bytes(packed) or 4 * w.size
         return packed
 

@@ -16,7 +16,7 @@ import safetensors.numpy
 from metalchat_ref.files import digest, text_digest
 from metalchat_ref.kernels import NUMBA, threads
 from metalchat_ref.kernels.outliers import column_scales, column_sizes
-from metalchat_ref.kernels.pack import UNKNOWN, MatrixInfo, Packed
+from metalchat_ref.kernels.pack import UNKNOWN, MatrixInfo, Packed, find_steps
 from metalchat_ref.kernels.simd.jit import DIGEST
 from metalchat_ref.model.batch import Batch, Chunk
 from metalchat_ref.model.cache import KVCache, PageTable, pages_for
@@ -28,31 +28,47 @@ from metalchat_ref.tokenizer import Tokenizer
 TEXT = Path(__file__).with_suffix(".txt").read_text("utf-8")
 RECIPE = f"rotated, text {text_digest(TEXT)[:12]}"  # results record it, so that no run mixes two kinds of q4
 
-ByMatrix = dict[str, np.ndarray]  # float32 (in,) for the name of each matrix
+Calibration = dict[str, MatrixInfo]  # by the name of the matrix
 Tensors = Mapping[str, np.ndarray]
+HEAD = "lm_head"  # it stays in q8
 
 
-def calibrate(config: Config, tensors: Tensors, tokenizer: Tokenizer, thread_count: int | None) -> ByMatrix:
+def calibrate(config: Config, tensors: Tensors, tokenizer: Tokenizer, thread_count: int | None) -> Calibration:
+    """The column scales of each matrix, and the steps that go with them."""
+    scales = _measure(config, tensors, _paragraphs(tokenizer, config), thread_count)
+    calibration: Calibration = {}
+
+    def search(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> None:
+        if info.name in scales:
+            calibration[info.name] = find_steps(w, precision, MatrixInfo(info.name, scales[info.name]))
+
+    Transformer(config, tensors, "q4", dataclasses.replace(NUMBA, pack=search, pack_table=search), threads=thread_count)
+    return calibration
+
+
+def _measure(
+    config: Config, tensors: Tensors, sequences: list[list[int]], thread_count: int | None
+) -> dict[str, np.ndarray]:
     """The column scales. The model that measures them is in q4 too, to take no more memory than the final one."""
-    weight_sizes: ByMatrix = {}
-    scales: ByMatrix = {}
+    weight_sizes = {}
+    scales = {}
 
     def pack(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> tuple[str, Packed | None]:
-        if info.name == "lm_head":  # it stays in q8, and no one wants these logits
+        if info.name == HEAD:
             return info.name, None
         weight_sizes[info.name] = column_sizes(w)
         return info.name, NUMBA.pack(w, precision, MatrixInfo(info.name, column_scales(weight_sizes[info.name])))
 
     def matmul(x: np.ndarray, named: tuple[str, Packed | None]) -> np.ndarray:
         name, w = named
-        if w is None:
+        if w is None:  # no one wants the logits
             return x
         scales[name] = column_scales(weight_sizes[name], column_sizes(x))
         return NUMBA.matmul(x, w)
 
     measuring = dataclasses.replace(NUMBA, pack=pack, matmul=matmul)
     transformer = Transformer(config, tensors, "q4", measuring, threads=thread_count)
-    _run(transformer, _paragraphs(tokenizer, config))
+    _run(transformer, sequences)
     del transformer.weights  # it and its engine refer to each other, so Python would free them only later
     return scales
 
@@ -78,17 +94,29 @@ def _run(transformer: Transformer, sequences: list[list[int]]) -> None:
 
 def calibrate_once(
     config: Config, tensors: Tensors, weights: list[Path], tokenizer: Path, thread_count: int | None
-) -> ByMatrix:
-    """`calibrate`, kept on disk under all that it depends on: these files, the options, our code and the CPU."""
+) -> Calibration:
+    """`calibrate`, kept on disk. It depends on the model, and in its last bits on our code and the CPU."""
+    model = [*map(stored_digest, [*weights, tokenizer]), json.dumps(dataclasses.asdict(config), default=sorted)]
     package = Path(__file__).parents[1]
     code = [path for part in ("model", "tokenizer", "repository") for path in sorted((package / part).glob("*.py"))]
-    key = {
-        "files": [stored_digest(path) for path in [*weights, tokenizer]],
-        "config": json.dumps(dataclasses.asdict(config), default=sorted),
-        "code": [RECIPE, DIGEST, np.__version__, *map(digest, code)],
-    }
+    version = [RECIPE, DIGEST, np.__version__, *map(digest, code)]
 
     def compute() -> bytes:
-        return safetensors.numpy.save(calibrate(config, tensors, Tokenizer.from_file(tokenizer), thread_count))
+        return _save(calibrate(config, tensors, Tokenizer.from_file(tokenizer), thread_count))
 
-    return safetensors.numpy.load(stored(key, compute))
+    return _load(stored(model, version, compute))
+
+
+def _save(calibration: Calibration) -> bytes:
+    arrays = {}
+    for name, info in calibration.items():
+        assert info.column_scales is not None and info.steps
+        arrays[f"{name} columns"] = info.column_scales
+        arrays[f"{name} groups"], arrays[f"{name} rows"] = info.steps
+    return safetensors.numpy.save(arrays)
+
+
+def _load(saved: bytes) -> Calibration:
+    arrays = safetensors.numpy.load(saved)
+    names = {key.split()[0] for key in arrays}
+    return {n: MatrixInfo(n, arrays[f"{n} columns"], (arrays[f"{n} groups"], arrays[f"{n} rows"])) for n in names}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from metalchat_ref.model.config import Config
     from metalchat_ref.model.transformer import Transformer
-    from metalchat_ref.repository.calibration import ByMatrix, Tensors
+    from metalchat_ref.repository.calibration import Calibration, Tensors
 
 Document = Callable[[Path], Mapping[str, "np.ndarray"]]
 
@@ -99,10 +99,10 @@ class FilesystemRepository:
         options = options or self.retrieve_options()
         tensors = self.retrieve_tensors()
         if settings.get("precision") == "q4":
-            settings["column_scales"] = self._calibrate(options, tensors, settings.get("threads"))
+            settings["calibration"] = self._calibrate(options, tensors, settings.get("threads"))
         return Transformer(options, tensors, **settings)
 
-    def _calibrate(self, options: "Config", tensors: "Tensors", threads: int | None) -> "ByMatrix":
+    def _calibrate(self, options: "Config", tensors: "Tensors", threads: int | None) -> "Calibration":
         from metalchat_ref.repository.calibration import calibrate, calibrate_once
 
         tokenizer = self.find("tokenizer.json")

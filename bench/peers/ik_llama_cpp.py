@@ -15,18 +15,19 @@ class IkLlamaCpp(LlamaCpp):
         self.tokenizer = tokenizer
 
     def rate(self, flags: str) -> float:
-        """The fastest test of the last size. Those before it warm up, for which llama-bench itself reads one token."""
-        tests = re.findall(r"\| +((?:pp|tg)\d+) \| +([\d.]+) ±", self.run("bench", f"-r 1 {flags}"))
-        return max(float(rate) for size, rate in tests if size == tests[-1][0])
+        """The last repetition, of the fastest test."""
+        printed = self.run("bench", f"-o json {flags} {self.flags['ik']}")
+        return max(map(float, re.findall(r'"samples_ts": \[.*?([\d.]+) \]', printed)))
 
     def prefill(self, tokens: int) -> float:
-        return self.rate(f"-p {min(tokens, 512) // 4},{tokens} -n 0 {self.flags['ik']}")
+        # Its own warm-up is one token, so a short prompt is read twice, as llama.cpp reads it.
+        return self.rate(f"-p {tokens} -n 0 -r {2 if tokens <= 512 else 1}")
 
     def decode(self, steps: int, streams: int, depth: int) -> float:
         if streams > 1:
             return self.decode_batch(steps, streams, depth, self.flags["ik-batch"])
         assert depth == 1
-        return self.rate(f"-p 0 -n 2,{steps} {self.flags['ik']}")
+        return self.rate(f"-p 0 -n {steps} -r 1")
 
     def reply(self, prompt: list[int], max_tokens: int) -> list[int]:
         """llama-cli takes text and gives text, which its log follows."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from bench.peers.gguf import CALIBRATED
 from bench.peers.llama_cpp import CHUNK
+from bench.peers.process import Unmeasured
 from bench.peers.speed import RATE, Results, lane
 from bench.peers.stage import Lane, Stage
 from metalchat_ref.workbench.perplexity import read_ids
@@ -82,6 +83,8 @@ def formats(stage: Stage, work: Callable[[Any], float]) -> list[Lane]:
 
 
 def divergence(stage: Stage) -> Results:
+    if stage.precision == "f32":
+        raise Unmeasured("absent: the checkpoint is float32 itself")
     chunks = stage.size(8, 1)
     ids = chunk_ids(stage, chunks)
     ours = lane("ours", lambda program: program.divergence(ids, CHUNK))

@@ -35,8 +35,13 @@ def cell(result: Result) -> str:
 
 def own_cell(results: list[Result]) -> str:
     """Our figure, from the results of one work, model and precision."""
-    rounds = [figure for result in results for figure in result.ours]
+    rounds = [each for result in results for each in result.ours]
     return noted(figure(rounds), "".join(result.note for result in results if not result.peer))
+
+
+def rounds_cell(results: list[Result]) -> str:
+    counts = [len(result.ours) for result in results if result.ours]
+    return between(str(min(counts)), str(max(counts))) if max(counts, default=0) > 1 else ""
 
 
 def column(result: Result) -> str:
@@ -70,8 +75,7 @@ def grid(results: list[Result]) -> str:
         lines.append([noted(name, max(result.unit for result in work)), *map(own_cell, places), ""])
         for peer, against in grouped([result for result in work if result.peer], lambda result: result.peer).items():
             cells = ["".join(cell(result) for result in place if result.peer == peer) for place in places]
-            rounds = [len(result.ours) for result in against if result.ours] or [0]
-            lines.append([f"↳ {peer}", *cells, between(str(min(rounds)), str(max(rounds))) * (max(rounds) > 1)])
+            lines.append([f"↳ {peer}", *cells, rounds_cell(against)])
     return table(["Work", *(column(place[0]) for place in columns.values()), "Rounds"], lines)
 
 

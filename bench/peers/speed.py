@@ -43,7 +43,7 @@ def other_peers(stage: Stage, work: Callable[[Any], float]) -> list[Lane]:
 def prefill(stage: Stage, tokens: int) -> Results:
     work = methodcaller("prefill", stage.size(tokens, 16))
     others = [*other_peers(stage, work), *baseline(stage, work)] if tokens == 512 else []
-    return stage.race(RATE, lane("ours", work), *llama_cpps(work), *others, warm=tokens <= 512)
+    return stage.race(RATE, lane("ours", work), *llama_cpps(work), *others)
 
 
 def decode(stage: Stage) -> Results:

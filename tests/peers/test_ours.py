@@ -122,7 +122,7 @@ def test_a_time_is_read_from_the_log_of_llama_cpp():
 def run_command(tmp_path, *rows):
     places = ["--out", tmp_path, "--cache", tmp_path, "--data", tmp_path, "--llama-cpp", tmp_path]
     options = ["--model", tiny_checkpoint(tmp_path / "tiny"), "--precision", "auto", "--threads", 1, "--smoke"]
-    return CliRunner().invoke(command.main, list(map(str, [*rows, *places, *options])))
+    return CliRunner().invoke(command.main, list(map(str, [*rows, *places, *options])), env={"IK_LLAMA_CPP": None})
 
 
 def test_a_model_that_writes_nonsense_is_not_timed(tmp_path):

@@ -201,17 +201,7 @@ def tuned(
     out = np.empty_like(q)
     tiles = _tiles(layout, q.shape[1] // keys.shape[1])
     count = keys.shape[1] * len(tiles)
-    _attention(
-        count,
-        as_bits(keys),
-        as_bits(values),
-        factors_for(keys.dtype),
-        q,
-        tiles,
-        layout.positions,
-        layout.pages,
-        float(scale),
-        window or 2**62,
-        out,
-    )
+    keys, values = as_bits(keys), as_bits(values)
+    like = factors_for(keys)
+    _attention(count, keys, values, like, q, tiles, layout.positions, layout.pages, float(scale), window or 2**62, out)
     return out

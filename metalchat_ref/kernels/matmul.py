@@ -89,10 +89,9 @@ def _k_blocks(words: int, itemsize: int, tiles: int) -> list[tuple[int, int]]:
     return [partition(words, k_block, count) for k_block in range(count)]
 
 
-def multiply_into(out: np.ndarray, x: np.ndarray, w: Packed) -> None:
-    panels = w.panels
+def multiply_into(out: np.ndarray, x: np.ndarray, panels: np.ndarray) -> None:
     blocks, tiles, splits = plan(len(x), HEIGHT, pool.threads)
-    like = factors_for(w.format.dtype)
+    like = factors_for(panels)
     for first, last in _k_blocks(panels.shape[1], panels.itemsize, tiles):
         _matmul(blocks * len(panels) * splits, panels, x, like, blocks, tiles, splits, first, last, out)
 
@@ -108,6 +107,6 @@ def tuned(x: np.ndarray, w: Packed) -> np.ndarray:
     if w.format.quantised:
         matmul_int.multiply_into(out, x, w)
     else:
-        multiply_into(out, x, w)
+        multiply_into(out, x, panels)
     history.record(panels, pool.threads)
     return out[:, : w.shape[0]]

@@ -11,7 +11,7 @@ import numpy as np
 
 from metalchat_ref.kernels.simd.atomics import load_acquire, pause
 from metalchat_ref.kernels.simd.jit import inline
-from metalchat_ref.kernels.simd.words import CACHE_LINE, prefetch_line
+from metalchat_ref.kernels.simd.words import CACHE_LINE, prefetch
 
 ADDRESS, PART = range(2)  # the entries of `expected`: where the next matrix starts, and the bytes of a thread's part
 MOST = 1 << 20  # bytes, about a core's L2 cache
@@ -62,7 +62,7 @@ def read_ahead(expected: np.ndarray, worker: int, progress: np.ndarray) -> bool:
     origin = expected.view(np.uint8)  # a prefetch takes an array and an offset, and any array will do
     start = address + worker * expected[PART] + progress[1] - np.int64(expected.ctypes.data)
     for line in range(BURST):
-        prefetch_line(origin, start + line * CACHE_LINE)
+        prefetch(origin, start + line * CACHE_LINE)
     progress[1] += BURST * CACHE_LINE
     pause()
     return True

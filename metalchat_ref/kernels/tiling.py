@@ -12,7 +12,7 @@ import numpy as np
 
 from metalchat_ref.kernels.simd.jit import inline
 from metalchat_ref.kernels.simd.target import LANES
-from metalchat_ref.kernels.simd.words import prefetch, prefetch_line, prefetch_once, prefetch_to_write
+from metalchat_ref.kernels.simd.words import prefetch_once, prefetch_start, prefetch_to_write
 from metalchat_ref.kernels.threads import partition
 
 OWN_ROWS = 96  # with this many rows to itself, a thread can afford to read all the weights, and share no inputs
@@ -58,12 +58,11 @@ def look_ahead(panels: np.ndarray, p: int, steps: tuple[int, int], tile: int, ti
 def fetch(rows: int, panels: np.ndarray, p: int, k: int, ahead: Ahead) -> None:
     """Step k's part of the fetching. An even trickle is a fifth faster than bursts."""
     start, pace = ahead
-    if rows == 1 or pace == LANES:  # a lone tile uses each weight once, so it should push nothing out of the caches
+    is_lone = rows == 1 or (LANES > 16 and pace == LANES)  # a narrow tile's step is too short to afford the test
+    if is_lone:  # it uses each weight once, and should push nothing else out of the caches
         prefetch_once(panels, (p * panels.shape[1] + k) * LANES + LEAD)
-    elif pace <= 16:  # entries of 4 bytes in a cache line
-        prefetch_line(panels, start + k * pace)
     else:
-        prefetch(panels, start + k * pace)
+        prefetch_start(panels, start + k * pace)
 
 
 @inline

@@ -10,6 +10,7 @@ import numpy as np
 from metalchat_ref.errors import InputError
 from metalchat_ref.generation.model import Prompt
 from metalchat_ref.kernels import NUMBA, NUMPY, Kernels
+from metalchat_ref.kernels.formats import FLOAT_NAMES
 from metalchat_ref.kernels.paging import AttentionMetadata
 from metalchat_ref.loading import load
 from metalchat_ref.repository import Source
@@ -21,9 +22,13 @@ def first_departure(name: Source, kernels: Kernels, prompt: Prompt, max_tokens: 
     """Where and how a replaced op first leaves its definition; None if none does. `loading` is as for `load`."""
     base = NUMBA if kernels.name == "numba" else NUMPY
     model = load(name, kernels=base.replace(**{op: getattr(NUMPY, op) for op in kernels.replaced}), **loading)
-    precision = model.transformer.weights.format
+    cache_dtype = model.transformer.cache_dtype
 
     def check(place: Place, function: Op, args: Arguments) -> np.ndarray:
+        precision = model.transformer.weights.format
+        if place.op == "attention":  # a kernel may round to the cache's dtype, whatever the weights have
+            precision = FLOAT_NAMES[cache_dtype]
+            args = args[0].astype(cache_dtype).astype(np.float32), *args[1:]
         try:
             compare(kernels, place.op, _pages_in_use(args), precision, stored="f32")  # weights are rounded already
         except Wrong as wrong:

@@ -12,7 +12,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
-from metalchat_ref.kernels.simd.numbers import BF16, as_float32
+from metalchat_ref.kernels.simd.numbers import as_float32
 from metalchat_ref.kernels.simd.products import I32, Values, Word, pick, vector
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
 from metalchat_ref.kernels.simd.words import Tile, read_row
@@ -22,9 +22,9 @@ LIKE_FLOATS = np.empty(0, np.float32)
 LIKE_PAIRS = np.empty(0, np.uint16)
 
 
-def factors_for(dtype: np.dtype) -> np.ndarray:
-    """An empty array of the numbers by which a matrix of this dtype is multiplied."""
-    return LIKE_PAIRS if BF16_DOT and dtype == BF16 else LIKE_FLOATS
+def factors_for(matrix: np.ndarray) -> np.ndarray:
+    """An empty array of the numbers by which this matrix is multiplied. Unsigned integers are bfloat16's bits."""
+    return LIKE_PAIRS if BF16_DOT and matrix.dtype.kind == "u" else LIKE_FLOATS
 
 
 def _is_paired(array: types.Array) -> bool:

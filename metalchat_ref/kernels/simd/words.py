@@ -212,6 +212,6 @@ def _prefetcher(*, write: bool = False, keep: bool = True, lines: int | None = N
 # A fetch from memory takes as long as a thousand multiply-adds, so these words ask for it before it is needed.
 # Each takes (array, offset) and starts fetching array.flat[offset : offset + LANES]. Past the array's end is harmless.
 prefetch = _prefetcher()
-prefetch_line = _prefetcher(lines=1)  # only the first cache line
+prefetch_start = _prefetcher(lines=2)  # only the first two cache lines
 prefetch_once = _prefetcher(keep=False)  # for a single use, so that it pushes nothing out of the larger caches
 prefetch_to_write = _prefetcher(write=True)

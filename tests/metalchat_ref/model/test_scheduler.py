@@ -26,5 +26,5 @@ def test_drafts_fill_only_the_rows_that_are_nearly_free(streams):
     model = counting()
     model.transformer.choose = lambda history: history[0]
     model.engine.drafter = Lookup()
-    model.generate_batch([[2 + i] * 20 for i in range(streams)], max_tokens=30)
-    assert model.transformer.steps[1] == [MAX_DRAFTED // streams] * streams
+    model.generate_batch([[2 + i] * 20 for i in range(streams)], max_tokens=60)
+    assert model.transformer.steps[3] == [MAX_DRAFTED // streams] * streams  # by now they have earned full drafts

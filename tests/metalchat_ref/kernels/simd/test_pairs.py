@@ -27,5 +27,6 @@ def test_one_loop_multiplies_small_integers_exactly_in_every_dtype(dtype, seed, 
     numbers = np.random.default_rng(seed).integers(-50, 50, (2 * pairs, LANES + 1)).astype(np.float32)
     w, x = numbers[:, 1:], numbers[:, 0].copy()
     out = np.empty((1, LANES), np.float32)
-    _product(1, as_bits(w.astype(dtype)), x, np.empty((1, len(x)), factors_for(dtype).dtype), out)
+    bits = as_bits(w.astype(dtype))
+    _product(1, bits, x, np.empty((1, len(x)), factors_for(bits).dtype), out)
     assert np.array_equal(out[0], x @ w)

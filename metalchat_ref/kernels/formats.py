@@ -20,7 +20,6 @@ class Format:
     high: int = 0
     zero_point: int = 0  # what is added to an integer to store it
     stretches: tuple[float, ...] = (1,)  # the steps to try, rising, as multiples of the one that just fits
-    rotated: bool = False  # whether the weights are scaled and rotated first: see `outliers.py`
 
     @property
     def quantised(self) -> bool:
@@ -32,6 +31,6 @@ FORMATS = {
     "bf16": Format(16, BF16, head="bf16"),
     "f16": Format(16, F16, head="f16"),
     "q8": Format(8, INT8, head="q8", low=-127, high=127, zero_point=128 if UNSIGNED_BYTES else 0),
-    "q4": Format(4, INT8, head="q8", low=-8, high=7, zero_point=8, stretches=Q4_STRETCHES, rotated=True),
+    "q4": Format(4, INT8, head="q8", low=-8, high=7, zero_point=8, stretches=Q4_STRETCHES),
 }
 FLOAT_NAMES = {format.dtype: name for name, format in FORMATS.items() if not format.quantised}

@@ -3,8 +3,8 @@
     x @ w.T = rotate(x / s) @ rotate(w * s).T
 
 A few inputs are always far larger than the rest, and multiply the rounding errors of their columns. So each column is
-*scaled* up by an s that grows with its inputs (as in AWQ), which makes its errors smaller. That leaves a few weights
-far larger than their neighbours, with whom they share a step. So each group of 32 is *rotated* by a Hadamard matrix
+*scaled* up by an s that grows with its inputs (as in AWQ), which makes its errors smaller. That leaves some weights
+far larger than the neighbours with which they share a step. So each group of 32 is *rotated* by a Hadamard matrix
 (as in QuaRot), which shares every weight out evenly among all 32. Read `quantise.py` before, `inputs.py` after.
 """
 
@@ -23,8 +23,8 @@ def column_sizes(matrix: np.ndarray) -> np.ndarray:
     return np.maximum(sizes / sizes.mean(), FLOOR).astype(np.float32)
 
 
-def column_scales(weight_sizes: np.ndarray, input_sizes: np.ndarray | float = 1) -> np.ndarray:
-    """s (in,), from the `column_sizes` of w and, if they are known, of typical inputs x.
+def column_scales(weight_sizes: np.ndarray, input_sizes: np.ndarray) -> np.ndarray:
+    """s (in,), from the `column_sizes` of w and of typical inputs x.
 
     A group's squared errors grow with the sum of (w * s)², and are multiplied by the sum of (x / s)². The product of
     the two sums is least when w * s and x / s are equally large.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metalchat_ref.errors import InputError
-from metalchat_ref.kernels import outliers, quantise
+from metalchat_ref.kernels import quantise
 from metalchat_ref.kernels.arrays import aligned, filled, mismatch
 from metalchat_ref.kernels.formats import FLOAT_NAMES, FORMATS, Format
 from metalchat_ref.kernels.simd.groups import GROUP
@@ -25,7 +25,7 @@ class MatrixInfo(NamedTuple):
     """What a model can tell `pack` about a matrix."""
 
     name: str = ""  # such as "model.layers.0.mlp.down_proj"
-    # For q4, what `repository/calibration.py` has found. Anything else is worked out from the weights.
+    # What calibration has found, for q4. Without scales there is no rotation, which alone gains nothing.
     column_scales: np.ndarray | None = None  # float32 (in,)
     steps: quantise.Steps | None = None
 
@@ -36,17 +36,17 @@ UNKNOWN = MatrixInfo()
 def definition(w: np.ndarray, precision: str, info: MatrixInfo = UNKNOWN) -> np.ndarray:
     """w (out, in) -> float32 (out, in): the weights as this precision holds them."""
     if FORMATS[precision].quantised:
-        scales = _column_scales(w, precision, info)
+        scales = _column_scales(w, info)
         restored = quantise.restore(*quantise.definition(w, precision, scales, info.steps), 1 / scales)
         return np.ascontiguousarray(restored[:, : w.shape[1]])
     return w.astype(FORMATS[precision].dtype, copy=False).astype(FLOAT32, copy=False)
 
 
-def _column_scales(w: np.ndarray, precision: str, info: MatrixInfo) -> np.ndarray:
-    """One for each column, and for the filling. Without calibration, they follow from the weights alone."""
-    if not FORMATS[precision].rotated:
+def _column_scales(w: np.ndarray, info: MatrixInfo) -> np.ndarray:
+    """One for each column, and for the filling."""
+    scales = info.column_scales
+    if scales is None:
         return quantise.UNSCALED
-    scales = outliers.column_scales(outliers.column_sizes(w)) if info.column_scales is None else info.column_scales
     if scales.shape != w.shape[1:] or scales.dtype != FLOAT32:
         raise mismatch("pack", w=w, column_scales=scales)
     return np.pad(scales, (0, -len(scales) % GROUP), constant_values=1)
@@ -119,7 +119,7 @@ def tuned(w: np.ndarray, precision: str = "f32", info: MatrixInfo = UNKNOWN) -> 
         raise InputError(f"pack takes a matrix of bfloat16, float16 or float32, not {w.dtype} of shape {w.shape}")
     format = FORMATS[precision]
     if format.quantised:
-        column_scales = _column_scales(w, precision, info)
+        column_scales = _column_scales(w, info)
         integers, group_scales, row_scales = quantise.tuned(_readable(w), precision, column_scales, info.steps)
         scales = _panels(group_scales), _panels(row_scales[:, None]), 1 / column_scales
         return Packed(w.shape, format, _panels(_words(integers, format)), scales)
@@ -130,7 +130,7 @@ def tuned(w: np.ndarray, precision: str = "f32", info: MatrixInfo = UNKNOWN) -> 
 
 def find_steps(w: np.ndarray, precision: str, info: MatrixInfo) -> MatrixInfo:
     """`info`, with the result of the search, which takes most of the time of packing."""
-    found = quantise.tuned(_readable(w), precision, _column_scales(w, precision, info))
+    found = quantise.tuned(_readable(w), precision, _column_scales(w, info))
     return info._replace(steps=(found.group_scales, found.row_scales))
 
 

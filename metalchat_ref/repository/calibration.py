@@ -57,7 +57,8 @@ def _measure(
         if info.name == HEAD:
             return info.name, None
         weight_sizes[info.name] = column_sizes(w)
-        return info.name, NUMBA.pack(w, precision, MatrixInfo(info.name, column_scales(weight_sizes[info.name])))
+        guess = column_scales(weight_sizes[info.name], np.ones(w.shape[1], np.float32))  # as if all inputs were alike
+        return info.name, NUMBA.pack(w, precision, MatrixInfo(info.name, guess))
 
     def matmul(x: np.ndarray, named: tuple[str, Packed | None]) -> np.ndarray:
         name, w = named

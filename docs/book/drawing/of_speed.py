@@ -9,7 +9,10 @@ from canvas import BLUE, GREEN, GREY, ORANGE, Canvas, axis, log_axis, model, spe
 
 from metalchat_ref import DEFAULT_MODEL
 from metalchat_ref.generation.drafting import Lookup
+from metalchat_ref.kernels.outliers import column_scales, column_sizes, rotate
 from metalchat_ref.repository import open_repository
+from metalchat_ref.repository.calibration import TEXT
+from metalchat_ref.trace.hooks import with_hook
 from metalchat_ref.workbench.specs import SPECS
 
 
@@ -131,6 +134,40 @@ def quantisation():
     return canvas
 
 
+def outliers():
+    name = "model.layers.10.self_attn.q_proj.weight"
+    w = open_repository(DEFAULT_MODEL).retrieve_tensors()[name].astype(np.float32)
+    seen = []
+
+    def note(place, matmul, args):
+        if (place.layer, place.weights) == (10, "qkv_proj"):
+            seen.append(args[0])
+        return matmul(*args)
+
+    with_hook(model(), note, ["matmul"]).transformer.logits(model().encode(TEXT)[:256])
+    inputs = column_sizes(np.vstack(seen))
+    start = (inputs * column_sizes(w)).argmax() // 32 * 32
+    columns = slice(start, start + 32)
+    scaled = (w * column_scales(column_sizes(w), inputs))[:, columns]
+    group = scaled[np.abs(scaled[:, inputs[columns].argmax()]).argmax()]  # the row that leans most on the outlier
+
+    canvas = Canvas(290)
+    canvas.title(10, 16, "The inputs of 32 real columns")
+    for i, size in enumerate(inputs[columns] / inputs[columns].max() * 220):
+        canvas.fill(12 + 7 * i, 260 - size, 5, size, GREEN)
+    canvas.text(10, 282, f"the outlier is {inputs[columns].max() / np.median(inputs[columns]):.0f} times the median")
+    up = axis(-np.abs(group).max(), np.abs(group).max(), 260, 40)
+    for left, title, weights in (266, "Its worst row, scaled", group), (522, "The same, rotated", rotate(group)):
+        canvas.title(left, 16, title)
+        step = weights[np.abs(weights).argmax()] / -8
+        for level in range(-8, 8):
+            canvas.line([(left, up(level * step)), (left + 228, up(level * step))], stroke_opacity=0.3)
+        for i, weight in enumerate(weights):
+            canvas.dot(left + 5 + 7 * i, up(weight), BLUE, 3)
+        canvas.text(left, 282, f"16 levels, a step of {abs(step):.3f}")
+    return canvas
+
+
 def pages():
     """Three real requests, as the cache holds them."""
     rules = model().encode("Answer briefly. " * 50)[:128]
@@ -190,4 +227,4 @@ def drafting():
     return canvas
 
 
-PICTURES = [roofline, tile, stealing, fusion, quantisation, pages, drafting]
+PICTURES = [roofline, tile, stealing, fusion, quantisation, outliers, pages, drafting]

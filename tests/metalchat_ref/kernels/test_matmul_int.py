@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metalchat_ref.kernels import NUMBA
-from metalchat_ref.kernels.outliers import column_scales, column_sizes, rotate
 from metalchat_ref.kernels.quantise import GROUP
 from metalchat_ref.workbench.checking import compare
 from metalchat_ref.workbench.inputs import Inputs
@@ -15,29 +14,17 @@ from tests.metalchat_ref.kernels.support import run, seeds
 pytestmark = pytest.mark.parametrize("precision", ["q8", "q4"])
 
 
-def arriving_as(whole, w, precision):
-    """The inputs that are these whole numbers when they are rounded, which in q4 is after scaling and rotation."""
-    return rotate(whole) * column_scales(column_sizes(w)) if precision == "q4" else whole
-
-
 @given(seeds, st.integers(1, 9), st.integers(1, 300), st.integers(1, 140))
 def test_the_integer_products_are_exact(precision, seed, T, inputs, outputs):
     make = Inputs(seed=seed)
-    inputs += -inputs % GROUP if precision == "q4" else 0  # the rotation would spread into the filling
     x = np.float32(make.random.integers(-127, 128, (T, inputs)))
     x[:, ::GROUP] = 127
-    w = make.normal(outputs, inputs)
-    run(compare, NUMBA, "matmul", (arriving_as(x, w, precision), w), "f32", precision)
+    run(compare, NUMBA, "matmul", (x, make.normal(outputs, inputs)), "f32", precision)
 
 
 def test_the_extreme_integers_do_not_saturate(precision):
     signs = np.float32([[1] * 256, [-1] * 256, [1, -1] * 128, [1, 1, -1, -1] * 64, [1] + [-1] * 255])
-    # The diagonal makes all columns equally large, so q4 only rotates these weights back into the signs.
-    w = signs
-    if precision == "q4":
-        w = rotate(signs)
-        w = np.vstack([w, np.diag(np.sqrt(256 - np.square(w).sum(axis=0)))])
-    run(compare, NUMBA, "matmul", (arriving_as(127 * signs, w, precision), w), "f32", precision)
+    run(compare, NUMBA, "matmul", (127 * signs, signs), "f32", precision)
 
 
 def test_zeros_give_zeros(precision):

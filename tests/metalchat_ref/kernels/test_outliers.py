@@ -37,18 +37,31 @@ def test_sizes_are_positive_and_finite_whatever_the_matrix(value):
 
 
 def test_knowing_the_large_inputs_more_than_halves_the_error_of_the_product():
-    x, w = Inputs().matmul(40, 256, 64)
+    x, w = Inputs().matmul(40, 250, 64)
     x[:, ::37] *= 30
     info = MatrixInfo(column_scales=column_scales(column_sizes(w), column_sizes(x[:20])))
     blind, calibrated = (run(NUMBA.matmul, x[20:], run(NUMBA.pack, w, "q4", each)) for each in (MatrixInfo(), info))
     assert (calibrated - x[20:] @ w.T).std() < (blind - x[20:] @ w.T).std() / 2
 
 
-def test_a_large_weight_in_each_group_costs_no_more_than_its_share():
+def test_a_large_weight_in_each_group_costs_half_as_much_once_it_is_rotated():
     make = Inputs()
     w = make.normal(64, 256)
     w.reshape(-1, 32)[np.arange(512), make.random.integers(0, 32, 512)] = 10
-    assert (NUMPY.pack(w, "q4") - w).std() < 0.085 * w.std()
+    rotated = NUMPY.pack(w, "q4", MatrixInfo(column_scales=np.ones(256, np.float32)))
+    assert (rotated - w).std() < (NUMPY.pack(w, "q4") - w).std() / 2
+
+
+@given(seeds, st.integers(1, 9), st.integers(1, 9), st.integers(1, 140))
+def test_the_product_is_exact_for_inputs_that_rotate_into_whole_numbers(seed, T, groups, outputs):
+    make = Inputs(seed=seed)
+    whole = np.float32(make.random.integers(-127, 128, (T, 32 * groups)))
+    whole[:, ::32] = 127
+    w = make.normal(outputs, 32 * groups)
+    info = MatrixInfo(column_scales=np.exp(make.normal(1, 32 * groups)[0]))
+    x = rotate(whole) * info.column_scales
+    found = run(NUMBA.matmul, x, run(NUMBA.pack, w, "q4", info))
+    np.testing.assert_allclose(found, x.astype(float) @ NUMPY.pack(w, "q4", info).T, atol=2e-5 * np.linalg.norm(x))
 
 
 @given(seeds, st.integers(1, 100), st.sampled_from([1, *THREAD_COUNTS]))

@@ -10,6 +10,7 @@ import numpy as np
 
 from metalchat_ref.generation.model import Model
 from metalchat_ref.kernels import NUMBA
+from metalchat_ref.kernels.formats import FORMATS
 from metalchat_ref.model.basic import BasicTransformer
 from metalchat_ref.model.config import Config
 from metalchat_ref.repository import open_repository
@@ -53,8 +54,9 @@ class GPT2(BasicTransformer):
         for stored, tensor in tensors.items():
             name = stored.removeprefix("transformer.")
             if name == "wte.weight":  # the embedding table, which is the output head too
-                self.w[name] = kernels.pack_table(tensor, precision)
-                self.head = self.w[name] if kernels.pack is kernels.pack_table else kernels.pack(tensor, precision)
+                format = FORMATS[precision].head  # never fewer than 8 bits
+                self.w[name] = kernels.pack_table(tensor, format)
+                self.head = self.w[name] if kernels.pack is kernels.pack_table else kernels.pack(tensor, format)
             elif name.startswith("h.") and tensor.ndim == 2:  # GPT-2 stores (in, out), and `pack` takes (out, in)
                 self.w[name] = kernels.pack(tensor.T, precision)
             elif tensor.ndim <= 2:  # the others are causal masks, which our attention does not need

@@ -14,6 +14,7 @@ from metalchat_ref.model.scheduler import Drafter
 from metalchat_ref.model.transformer import Transformer
 from metalchat_ref.model.weights import Precision
 from metalchat_ref.repository import FilesystemRepository, Source, open_repository
+from metalchat_ref.repository.stored import stored_digest
 from metalchat_ref.tokenizer import Tokenizer
 
 CONFIG_FILES = ["config.json", "generation_config.json"]
@@ -141,7 +142,7 @@ def identify(name: Source, *, revision: str | None = None) -> dict[str, JSON]:
         "config": {path.name: digest(path) for path in config if path},
         "tokenizer": {path.name: digest(path) for path in tokenizer if path},
         "template": source and text_digest(source),
-        "weights": {path.name: digest(path) for path in repository.weight_files()},
+        "weights": {path.name: stored_digest(path) for path in repository.weight_files()},
     }
     return {"name": repository.name, "revision": repository.revision, **digests}
 

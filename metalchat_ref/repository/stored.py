@@ -20,7 +20,7 @@ CHECKSUM_BYTES = 32
 
 def stored(key: JSON, version: JSON, compute: Callable[[], bytes]) -> bytes:
     """There is one file for a key. A new `version` replaces the old one in it, so that they do not pile up."""
-    path = Path(constants.HF_ASSETS_CACHE, "metalchat_ref-q4", text_digest(json.dumps(key)))
+    path = Path(constants.HF_ASSETS_CACHE, "metalchat_ref", text_digest(json.dumps(key)))
 
     def checksum(value: bytes) -> bytes:
         hasher = hashlib.sha256(json.dumps([key, version]).encode())
@@ -37,7 +37,9 @@ def stored(key: JSON, version: JSON, compute: Callable[[], bytes]) -> bytes:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(checksum(value) + value)
     except OSError:
-        warn_once(f"q4's calibration cannot be kept in {path.parent}: set HF_ASSETS_CACHE to a writable folder.")
+        warn_once(
+            f"Digests and calibrations cannot be kept in {path.parent}: set HF_ASSETS_CACHE to a writable folder."
+        )
     return value
 
 

@@ -129,6 +129,12 @@ def test_an_identity_changes_with_each_file(tiny, file):
     assert json.dumps(identify(tiny)) != json.dumps(before)
 
 
+def test_an_identity_reads_unchanged_weights_only_once(tiny, monkeypatch):
+    before = identify(tiny)
+    monkeypatch.setattr("metalchat_ref.repository.stored.digest", lambda path: pytest.fail(f"read {path} again"))
+    assert identify(tiny) == before
+
+
 def test_a_cached_model_loads_with_no_request(monkeypatch):
     before = identify(SMALL_MODEL)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *args, **_: pytest.fail(f"asked for {args}"))

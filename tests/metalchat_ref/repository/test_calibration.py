@@ -39,7 +39,7 @@ def test_the_bits_depend_on_neither_threads_nor_limits_nor_what_was_stored(store
 def test_a_copy_shares_its_calibration_and_other_weights_options_or_text_do_not(store, tmp_path, monkeypatch):
     calls = []
     calibrate = calibration.calibrate
-    monkeypatch.setattr(calibration, "calibrate", lambda *args: calls.append(args) or calibrate(*args))
+    monkeypatch.setattr(calibration, "calibrate", lambda *args: calls.append(None) or calibrate(*args))
     folder = tiny.save(tmp_path / "model")
     logits(folder)
     logits(shutil.copytree(folder, tmp_path / "copy"))

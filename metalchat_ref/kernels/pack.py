@@ -16,9 +16,8 @@ from metalchat_ref.kernels.formats import FLOAT_NAMES, FORMATS, Format
 from metalchat_ref.kernels.simd.groups import GROUP
 from metalchat_ref.kernels.simd.numbers import BF16, BIT_DTYPES, FLOAT32, as_bits
 from metalchat_ref.kernels.simd.target import BF16_DOT, LANES
+from metalchat_ref.kernels.simd.words import NIBBLES
 from metalchat_ref.kernels.threads import Jobs, parallel
-
-NIBBLES = 0x0F0F0F0F  # the low four bits of each byte of a word
 
 
 class MatrixInfo(NamedTuple):

@@ -70,7 +70,6 @@ def _measure(
     measuring = dataclasses.replace(NUMBA, pack=pack, matmul=matmul)
     transformer = Transformer(config, tensors, "q4", measuring, threads=thread_count)
     _run(transformer, sequences)
-    del transformer.weights  # it and its engine refer to each other, so Python would free them only later
     return scales
 
 

@@ -22,6 +22,7 @@ from metalchat_ref.kernels.simd.products import F32, I8, I32, Values, Word, call
 from metalchat_ref.kernels.simd.target import LANES
 
 CACHE_LINE = 64  # bytes
+NIBBLES = 0x0F0F0F0F  # the low four bits of each byte of a word
 PACKED = {types.uint32: "pairs", types.int32: "bytes"}  # a lane holds two bfloat16, or four 8-bit integers
 
 
@@ -175,7 +176,7 @@ def to_float(_: Context, tile: Tile) -> Word:
 @intrinsic
 def low_nibbles(_: Context, tile: Tile) -> Word:
     """The low four bits of every byte."""
-    return _by_row(Tile("nibbles", 1), (tile,), lambda b, row: b.and_(row, splat(b, I32(0x0F0F0F0F))))
+    return _by_row(Tile("nibbles", 1), (tile,), lambda b, row: b.and_(row, splat(b, I32(NIBBLES))))
 
 
 @intrinsic
